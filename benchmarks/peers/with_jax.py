@@ -1,0 +1,169 @@
+"""JAX, jitted with donated state, a step to a call or many in a `scan`."""
+
+import functools
+import time
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+from jax import numpy as jnp
+
+from benchmarks.peers import Ways, repeatedly
+from benchmarks.workloads import BATCHES, Workload
+from tfraw.blueprint.plan import Planned
+
+
+def trainers(work: Workload) -> Ways:
+    batches = jax.device_put(work.batches())
+    singles = list(zip(*batches, strict=True))
+    step = functools.partial(_step, work)
+    one = jax.jit(step, donate_argnums=0)
+    many = jax.jit(lambda state, batches: lax.scan(step, state, batches), donate_argnums=0)
+    state = (
+        _start(work),
+        *(jax.tree.map(jnp.zeros_like, _start(work)) for _ in range(2)),
+        jnp.int32(0),
+    )
+
+    def stepwise(steps: int) -> None:
+        nonlocal state
+        for index in range(steps):
+            state, _ = one(state, singles[index % BATCHES])
+        jax.block_until_ready(state)
+
+    def scanned(steps: int) -> float:
+        nonlocal state
+        calls, start = -(-steps // BATCHES), time.perf_counter()
+        for _ in range(calls):
+            state, _ = many(state, batches)
+        jax.block_until_ready(state)
+        return steps * (time.perf_counter() - start) / (calls * BATCHES)
+
+    yield "jit", stepwise
+    if work.flops() < 1e9:  # a call costs microseconds, so a longer step has nothing to gain
+        yield "scan", scanned
+
+
+def predictors(work: Workload, count: int) -> Ways:
+    x, weights = work.examples(count)[0], _start(work)
+    call = jax.jit(lambda weights, x: _logits(work, weights, x, None))
+    yield (
+        "jit",
+        repeatedly(
+            lambda: [np.asarray(call(weights, x[i : i + 100])) for i in range(0, count, 100)]
+        ),
+    )
+
+
+def _step(work: Workload, state: Any, batch: Any) -> Any:
+    (weights, mean, square, t), (x, y), settings = state, batch, work.settings
+
+    def loss_of(weights: Any) -> jax.Array:
+        log_p = jax.nn.log_softmax(
+            _logits(work, weights, x, jax.random.fold_in(jax.random.key(0), t))
+        )
+        return -jnp.take_along_axis(log_p, y[..., None], -1).mean()
+
+    loss, gradients = jax.value_and_grad(loss_of)(weights)
+    if settings.clip_norm:
+        norm = jnp.sqrt(sum(jnp.sum(g * g) for g in jax.tree.leaves(gradients)))
+        gradients = jax.tree.map(lambda g: g * jnp.minimum(1, settings.clip_norm / norm), gradients)
+    rate, direction = settings.learning_rate, gradients
+    if settings.optimizer == "adam":
+        direction = mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradients)
+        rate *= jnp.sqrt(1 - 0.999 ** (t + 1)) / (1 - 0.9 ** (t + 1))
+    if settings.optimizer != "sgd":
+        rho = 0.999 if settings.optimizer == "adam" else 0.9
+        square = jax.tree.map(lambda s, g: rho * s + (1 - rho) * g * g, square, gradients)
+        direction = jax.tree.map(lambda d, s: d / (jnp.sqrt(s) + 1e-8), direction, square)
+    return (jax.tree.map(lambda w, d: w - rate * d, weights, direction), mean, square, t + 1), loss
+
+
+def _start(work: Workload) -> list[list[jax.Array]]:
+    random = np.random.default_rng(0)
+    weights = [
+        [jnp.float32(random.normal(0, 0.05, shape)) for shape in _shapes(layer)]
+        for layer in work.layers
+    ]
+    assert sum(w.size for w in jax.tree.leaves(weights)) == work.parameters
+    return weights
+
+
+def _shapes(layer: Planned) -> list[tuple[int, ...]]:
+    size, inputs, outputs = (
+        layer.arguments.get("size", 0),
+        layer.input_shape[-1],
+        layer.output_shape[-1],
+    )
+    return {
+        "dense": [(inputs, outputs), (outputs,)],
+        "time_distributed": [(inputs, outputs), (outputs,)],
+        "conv": [(size, size, inputs, outputs), (outputs,)],
+        "batch_norm": [(inputs,), (inputs,)],
+        "embedding": [(layer.arguments.get("vocabulary", 0), outputs)],
+        "lstm": [(inputs, 4 * outputs), (outputs, 4 * outputs), (4 * outputs,)],
+    }.get(layer.kind, [])
+
+
+def _logits(work: Workload, weights: Any, x: jax.Array, key: Any) -> jax.Array:
+    is_padded = work.dataset.preprocessing.kind == "words"
+    last = jnp.count_nonzero(x, axis=1) - 1 if is_padded else None
+    for index, (layer, own) in enumerate(zip(work.layers, weights, strict=True)):
+        if layer.kind == "dropout":
+            keep = 1 - layer.arguments["rate"]
+            x = jnp.where(
+                jax.random.bernoulli(jax.random.fold_in(key, index), keep, x.shape), x / keep, 0
+            )
+        else:
+            x = _apply(layer, own, x)
+        if layer.kind == "lstm" and not layer.arguments["sequences"]:
+            x = x[jnp.arange(len(x)), last] if is_padded else x[:, -1]
+    return x
+
+
+def _apply(layer: Planned, weights: list[jax.Array], x: jax.Array) -> jax.Array:
+    given = layer.arguments
+    match layer.kind:
+        case "dense" | "time_distributed":
+            return x @ weights[0] + weights[1]
+        case "conv":
+            strides, axes = (given["stride"],) * 2, ("NHWC", "HWIO", "NHWC")
+            return (
+                lax.conv_general_dilated(
+                    x, weights[0], strides, given["padding"], dimension_numbers=axes
+                )
+                + weights[1]
+            )
+        case "pool":
+            size, stride = ((1, given[name], given[name], 1) for name in ("size", "stride"))
+            return lax.reduce_window(x, -np.inf, lax.max, size, stride, given["padding"])
+        case "global_pool":
+            return x.mean((1, 2))
+        case "flatten" | "rows":
+            return x.reshape(-1, *layer.output_shape)
+        case "batch_norm":
+            return (
+                jax.nn.standardize(x, (0, 1, 2), epsilon=given["epsilon"]) * (1 + weights[0])
+                + weights[1]
+            )
+        case "antirectifier":
+            x -= x.mean(1, keepdims=True)
+            x *= lax.rsqrt(jnp.maximum((x * x).sum(1, keepdims=True), 1e-12))
+            return jnp.concatenate([jax.nn.relu(x), jax.nn.relu(-x)], 1)
+        case "embedding":
+            return weights[0][x]
+        case "lstm":
+            return _lstm(x, *weights)
+    return getattr(jax.nn, layer.kind)(x)
+
+
+def _lstm(x: jax.Array, kernel: jax.Array, recurrent: jax.Array, bias: jax.Array) -> jax.Array:
+    def step(state: Any, projected: jax.Array) -> Any:
+        i, f, c, o = jnp.split(projected + state[0] @ recurrent, 4, axis=1)
+        cell = jax.nn.sigmoid(f) * state[1] + jax.nn.sigmoid(i) * jnp.tanh(c)
+        hidden = jax.nn.sigmoid(o) * jnp.tanh(cell)
+        return (hidden, cell), hidden
+
+    zeros = jnp.zeros([len(x), len(recurrent)])
+    return lax.scan(step, (zeros, zeros), x.swapaxes(0, 1) @ kernel + bias)[1].swapaxes(0, 1)

@@ -1,0 +1,102 @@
+"""Keras `fit` on TensorFlow, with many steps to an execution, with and without XLA."""
+
+import time
+
+import keras
+import tensorflow as tf
+from keras import layers, ops
+
+from benchmarks.peers import Ways, repeatedly
+from benchmarks.workloads import BATCHES, Workload
+from tfraw.blueprint.plan import Planned
+
+
+def trainers(work: Workload) -> Ways:
+    settings = work.settings
+    batches = tf.data.Dataset.from_tensor_slices(work.batches()).cache().repeat()
+    rule = {"sgd": "SGD", "adam": "Adam", "rmsprop": "RMSprop"}[settings.optimizer]
+    # `fit` rounds up to whole executions. The cheaper the step, the more of them go into one.
+    together = BATCHES if work.flops() < 5e8 else 2
+    for xla in (False, True):
+        model = _model(work)
+        optimizer = getattr(keras.optimizers, rule)(
+            settings.learning_rate, global_clipnorm=settings.clip_norm
+        )
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+        model.compile(
+            optimizer, loss, metrics=["accuracy"], steps_per_execution=together, jit_compile=xla
+        )
+
+        def train(steps: int, model: keras.Model = model) -> float:
+            # The clock skips the set-up of `fit`, which a long run would pay only once.
+            clock = _Clock()
+            model.fit(
+                batches,
+                steps_per_epoch=together * (1 + -(-steps // together)),
+                verbose=0,
+                callbacks=[clock],
+            )
+            return steps * (clock.times[-1] - clock.times[0]) / (together * (len(clock.times) - 1))
+
+        yield f"steps_per_execution={together}" + ", XLA" * xla, train
+
+
+def predictors(work: Workload, count: int) -> Ways:
+    x, _ = work.examples(count)
+    for xla in (False, True):
+        model = _model(work)
+        model.compile(jit_compile=xla)
+        call = tf.function(model, jit_compile=xla)
+
+        def predict(model: keras.Model = model, call: object = call) -> object:
+            return model.predict(x, 100, verbose=0) if count > 1 else call(tf.constant(x)).numpy()
+
+        yield ("predict" if count > 1 else "compiled call") + ", XLA" * xla, repeatedly(predict)
+
+
+class _Clock(keras.callbacks.Callback):
+    def __init__(self) -> None:
+        super().__init__()
+        self.times: list[float] = []
+
+    def on_train_batch_end(self, *_: object) -> None:
+        self.times.append(time.perf_counter())
+
+
+def _model(work: Workload) -> keras.Model:
+    data = work.dataset.preprocessing
+    first = keras.Input(data.shape, dtype="int32" if data.is_text else "float32")
+    model = keras.Sequential([first, *(_layer(layer, data.kind) for layer in work.layers)])
+    assert sum(weights.numpy().size for weights in model.trainable_weights) == work.parameters
+    return model
+
+
+def _layer(layer: Planned, reads: str) -> keras.Layer:
+    given = layer.arguments
+    match layer.kind:
+        case "dense" | "time_distributed":
+            return layers.Dense(given["units"])
+        case "conv":
+            return layers.Conv2D(given["filters"], given["size"], given["stride"], given["padding"])
+        case "pool":
+            return layers.MaxPooling2D(given["size"], given["stride"], given["padding"])
+        case "global_pool":
+            return layers.GlobalAveragePooling2D()
+        case "flatten" | "rows":
+            return layers.Reshape(layer.output_shape)
+        case "dropout":
+            return layers.Dropout(given["rate"])
+        case "batch_norm":
+            return layers.BatchNormalization()
+        case "antirectifier":
+            return layers.Lambda(_antirectifier)
+        case "embedding":
+            return layers.Embedding(given["vocabulary"], given["units"], mask_zero=reads == "words")
+        case "lstm":
+            return layers.LSTM(given["units"], return_sequences=given["sequences"])
+    return layers.Activation(layer.kind)
+
+
+def _antirectifier(x: tf.Tensor) -> tf.Tensor:
+    x = ops.normalize(x - ops.mean(x, axis=1, keepdims=True))
+    return ops.concatenate([ops.relu(x), ops.relu(-x)], axis=1)

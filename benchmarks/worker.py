@@ -1,0 +1,53 @@
+"""The process that holds one framework, so that no two share threads or memory."""
+
+import importlib
+import math
+import time
+from collections.abc import Callable
+
+from benchmarks import workloads
+
+_best: tuple[Callable[[int], object], float] | None = None  # the fastest way, and its pace
+
+
+def choose(framework: str, name: str, seconds: float) -> str | None:
+    """Try each of the framework's ways on a workload; keep the fastest and return its name."""
+    global _best
+    peer = importlib.import_module(f"benchmarks.peers.with_{framework}")
+    work = workloads.build(name)
+    count = workloads.INFERENCE.get(name)
+    paces = {}
+    for way, run in peer.predictors(work, count) if count else peer.trainers(work):
+        pace = _pace(run, 1)  # traces and compiles
+        if not count or count == 1:
+            pace = _pace(run, 2)
+        paces[way] = run, _pace(run, math.ceil(seconds / pace))
+    if not paces:
+        return None
+    way = min(paces, key=lambda way: paces[way][1])
+    _best = paces[way]
+    return way
+
+
+def measure(seconds: float) -> float:
+    """Milliseconds a step or a call, over about `seconds`."""
+    global _best
+    assert _best is not None
+    run, pace = _best
+    _best = run, _pace(run, math.ceil(seconds / pace))
+    return 1000 * _best[1]
+
+
+def peak_gflops() -> float:
+    """The best that a large float32 matrix product reaches here: the arithmetic limit."""
+    import tensorflow as tf
+
+    matrix = tf.random.normal([2048, 2048])
+    return 2 * 2048**3 / min(_pace(lambda _: (matrix @ matrix).numpy, 1) for _ in range(8)) / 1e9
+
+
+def _pace(run: Callable[[int], object], times: int) -> float:
+    """A way that times itself returns its seconds."""
+    start = time.perf_counter()
+    own_seconds = run(times)
+    return (own_seconds if isinstance(own_seconds, float) else time.perf_counter() - start) / times

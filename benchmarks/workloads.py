@@ -1,0 +1,126 @@
+"""The work that every framework is timed on: a network, its optimizer, and its batches."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tfraw.blueprint.plan import Planned, plan
+from tfraw.data.dataset import Dataset, Preprocessing, Split
+from tfraw.data.loading import load
+from tfraw.recipes import layers_of, resolve
+from tfraw.settings import Settings
+
+BATCHES = 20  # distinct batches that a peer cycles through, already scaled and in memory
+
+TRAINING: dict[str, dict[str, Any]] = {
+    **{
+        name: {"model": name}
+        for name in (
+            *("logistic", "mlp", "cnn"),
+            *("simple_cnn", "larger_cnn", "antirectifier", "wide_relu"),
+            *("six_conv", "six_dense", "six_dropout", "six_deep"),
+            *("lstm", "text_lstm", "char_lstm"),
+        )
+    },
+    "cnn, batch 8": {"model": "cnn", "batch_size": 8},
+    "cnn, batch 512": {"model": "cnn", "batch_size": 512},
+    "cnn, 32x32x3": {"model": "cnn", "dataset": "colour"},
+    "stack A": {"layers": "conv16x3:same,batch_norm,relu,pool2,conv32x3,batch_norm,relu,pool2"},
+    "stack B": {"layers": "conv24x7:stride=2,tanh,conv48x3,relu,global_pool,dense64,relu"},
+    "stack C": {"layers": "dense300,tanh,dropout0.3,dense100,sigmoid,dense100,relu"},
+}
+# The number of pictures in a call.
+INFERENCE = {"cnn, predict 10,000": 10_000, "cnn, predict one": 1}
+
+
+@dataclass(frozen=True)
+class Workload:
+    settings: Settings
+    dataset: Dataset
+    layers: list[Planned]
+
+    @property
+    def parameters(self) -> int:
+        return sum(layer.parameters for layer in self.layers)
+
+    def examples(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Shuffled training examples, ready for a peer's first layer."""
+        split = self.dataset.train
+        split = split.take(np.random.default_rng(0).integers(len(split) - 1, size=count))
+        is_text = self.dataset.preprocessing.is_text
+        return (split.inputs if is_text else split.inputs / np.float32(255)), split.targets
+
+    def batches(self) -> tuple[np.ndarray, np.ndarray]:
+        """Inputs and targets, [BATCHES, batch, ...]."""
+        x, y = self.examples(BATCHES * self.settings.batch_size)
+        return x.reshape(BATCHES, -1, *x.shape[1:]), y.reshape(BATCHES, -1, *y.shape[1:])
+
+    def flops(self, examples: int | None = None) -> float:
+        """Of the matrix products and direct convolutions: of a step, or of predicting `examples`."""
+        products = []
+        for layer in self.layers:
+            if layer.kind in ("dense", "conv", "time_distributed"):
+                products.append(2 * layer.parameters * math.prod(layer.output_shape[:-1]))
+            elif layer.kind in ("lstm", "rnn"):
+                is_padded = self.dataset.preprocessing.kind == "words"
+                words = np.count_nonzero(self.dataset.train.inputs) / len(self.dataset.train)
+                products.append(
+                    2 * layer.parameters * (words if is_padded else layer.input_shape[0])
+                )
+        if examples:
+            return examples * sum(products)
+        # Forward, and the gradients of the weights and of the input, which a picture needs none of.
+        unneeded = 0 if self.layers[0].kind in ("embedding", "rows") else products[0]
+        return self.settings.batch_size * (3 * sum(products) - unneeded)
+
+
+def build(name: str) -> Workload:
+    overrides = dict(TRAINING.get(name, {"model": "cnn"}))
+    made_up = overrides.pop("dataset", overrides.get("model"))
+    if made_up in _MADE_UP:
+        overrides["dataset"] = made_up
+    # Every framework gets a constant rate, and a nominal length.
+    settings = replace(resolve(**overrides), schedule="constant", steps=1, learning_rate=1e-4)
+    dataset = _MADE_UP[made_up]() if made_up in _MADE_UP else load(settings)
+    data = dataset.preprocessing
+    layers = plan(
+        layers_of(settings), data.shape, len(data.classes), len(data.vocabulary), data.every_step
+    )
+    return Workload(settings, dataset, layers)
+
+
+def _dataset(
+    inputs: np.ndarray, targets: np.ndarray, kind: str, classes: int, **encoding: Any
+) -> Dataset:
+    split = Split(inputs, targets.astype(np.int32))
+    names = tuple(map(str, range(classes)))
+    return Dataset(
+        split,
+        split,
+        split,
+        Preprocessing(kind, inputs.shape[1:], names, inputs.dtype.name, **encoding),
+    )
+
+
+def _colour() -> Dataset:
+    random = np.random.default_rng(0)
+    pictures = random.integers(256, size=[5000, 32, 32, 3], dtype=np.uint8)
+    return _dataset(pictures, random.integers(10, size=5000), "pictures", 10, scale=(255.0,))
+
+
+def _sentences() -> Dataset:
+    """As long as film review sentences are: 23 words on average, and at most 60."""
+    random = np.random.default_rng(0)
+    lengths = np.clip(random.normal(23, 10, size=[8000, 1]), 1, 60)
+    ids = np.int32(random.integers(1, 17_000, size=[8000, 60]) * (np.arange(60) < lengths))
+    return _dataset(ids, random.integers(2, size=8000), "words", 2, vocabulary=("",) * 17_000)
+
+
+def _book() -> Dataset:
+    ids = np.random.default_rng(0).integers(2, 67, size=[5000, 65], dtype=np.int32)
+    return _dataset(ids[:, :-1], ids[:, 1:], "characters", 67, vocabulary=("",) * 67)
+
+
+_MADE_UP = {"colour": _colour, "text_lstm": _sentences, "char_lstm": _book}

@@ -1,0 +1,48 @@
+"""Neural networks from raw TensorFlow ops, with nothing hidden.
+
+Each command is one call here: `tfraw.train(model="cnn", steps=10_000)`, `tfraw.evaluate(run)`.
+"""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# TensorFlow reads this once, on import, and by itself turns oneDNN on for some processors only.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+# Importing TensorFlow takes seconds, so a name's module is loaded when the name is first used.
+_MODULE_OF = {
+    "RECIPES": "recipes",
+    "TfrawError": "errors",
+    "Training": "training.loop",
+    "evaluate": "inference.evaluate",
+    "generate": "inference.generate",
+    "load_dataset": "data.loading",
+    "open_run": "inference.run",
+    "prepare": "training.job",
+    "train": "training.loop",
+}
+__all__ = list(_MODULE_OF)
+
+if TYPE_CHECKING:
+    from tfraw.data.loading import load_dataset as load_dataset
+    from tfraw.errors import TfrawError as TfrawError
+    from tfraw.inference.evaluate import evaluate as evaluate
+    from tfraw.inference.generate import generate as generate
+    from tfraw.inference.run import open_run as open_run
+    from tfraw.recipes import RECIPES as RECIPES
+    from tfraw.training.job import prepare as prepare
+    from tfraw.training.loop import Training as Training
+    from tfraw.training.loop import train as train
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'tfraw' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"tfraw.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -1,0 +1,7 @@
+"""python -m tfraw."""
+
+import sys
+
+from tfraw.cli import main
+
+sys.exit(main())

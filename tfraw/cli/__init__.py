@@ -1,0 +1,77 @@
+"""The command line: flags in, text out. Each command is a module with a thin call to the library.
+
+A command's module has `ARGUMENTS`, `define(flags)` and `run(arguments, options)`, and its
+docstring is its help. It imports the library inside `run`, so help and mistakes answer at once.
+"""
+
+import importlib
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+import tfraw
+from tfraw.cli import flags, terminal
+from tfraw.errors import TfrawError, TfrawWarning, unknown
+
+COMMANDS = {
+    "train": "train a network (the default command)",
+    "models": "list the networks and their recipes",
+    "evaluate": "loss, accuracy, precision, recall and confusion of a run",
+    "generate": "write text with a character model",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    terminal.set_up()
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = terminal.show_warning
+            warnings.simplefilter("always", TfrawWarning)
+            status = _dispatch(words)
+        sys.stdout.flush()
+    except TfrawError as error:
+        terminal.note(f"error: {flags.respelt(str(error))}")
+        return 1
+    except KeyboardInterrupt:
+        terminal.note("interrupted")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # the reader has gone, as `head` does; keep the last flush quiet too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        terminal.note(f"error: {error}")
+        return 1
+    return status
+
+
+def _dispatch(words: list[str]) -> int:
+    if words == ["--version"]:
+        print(f"tfraw {tfraw.__version__}")
+        return 0
+    if words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
+    if not (words and words[0][:1] != "-"):  # a command may also follow flags of the form --a=b
+        spelt = [
+            w
+            for w, before in zip(words[1:], words, strict=False)
+            if w in COMMANDS and "=" in before
+        ]
+        name = spelt[0] if spelt else None
+    else:
+        name = words[0]
+    if name is not None:
+        if name not in COMMANDS:
+            raise unknown("command", name, COMMANDS)
+        words.remove(name)
+    command = importlib.import_module(f"tfraw.cli.{name or 'train'}")
+    parser = flags.Parser(name or "train", command)
+    if {"--help", "-h", "--helpfull", "--helpshort"} & set(words):
+        print(parser.help(COMMANDS if name is None else {}))
+        return 0
+    arguments, options = parser.parse(words)
+    terminal.verbose = options.pop("verbose", False)
+    return int(command.run(arguments, options) or 0)

@@ -1,0 +1,141 @@
+"""absl flags, with a fresh set for each command, so that a flag of another command is an error."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from absl import flags
+
+from tfraw.errors import TfrawError, unknown
+from tfraw.settings import SWITCH, TEXT, Settings, Values
+
+_SETTINGS = {setting.name: setting for setting in fields(Settings)}
+_DEFINE = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    bool: flags.DEFINE_bool,
+    tuple: flags.DEFINE_list,
+}
+
+
+def program() -> str:
+    """How the user started this program."""
+    name = Path(sys.argv[0]).name
+    return {"main.py": f"python {sys.argv[0]}", "__main__.py": "python -m tfraw"}.get(name, "tfraw")
+
+
+def respelt(message: str) -> str:
+    """A message of the library, with each `setting` written as its --flag."""
+    return re.sub(r"`([a-z][a-z0-9_]*(?:=[^`]*)?)`", r"--\1", message)
+
+
+class Parser:
+    """The flags of one command. A flag that is not given is absent from the options."""
+
+    def __init__(self, name: str, command: ModuleType) -> None:
+        self.name, self.command = name, command
+        self.flags = flags.FlagValues()
+        self.values: dict[str, Values] = {}
+        self.groups: dict[str, list[str]] = {}
+        command.define(self)
+        self.add("json", SWITCH, "print one JSON document instead", "Output")
+        self.add("verbose", SWITCH, "show TensorFlow's own messages", "Output")
+
+    def add(self, name: str, values: Values, meaning: str, group: str = "Flags") -> None:
+        self.values[name] = values
+        self.groups.setdefault(group, []).append(name)
+        _DEFINE[values.type](name, None, meaning, flag_values=self.flags)  # type: ignore[operator]
+
+    def add_repeated(self, name: str, meaning: str, group: str = "Flags") -> None:
+        """A text flag that may be given several times, and becomes a list."""
+        self.values[name] = Values(list, "some text")
+        self.groups.setdefault(group, []).append(name)
+        flags.DEFINE_multi_string(name, None, meaning, flag_values=self.flags)
+
+    def add_settings(self, names: Iterable[str] = _SETTINGS) -> None:
+        for name in names:
+            about = _SETTINGS[name].metadata
+            self.add(name, about["values"], about["help"], about["group"])
+
+    def add_own_model(self) -> None:
+        self.add("model", TEXT, "for a run of your own module: my_net.py:MyNet again")
+
+    def parse(self, words: list[str]) -> tuple[list[str], dict[str, Any]]:
+        try:
+            _, *arguments = self.flags(["tfraw", *words])
+        except flags.UnrecognizedFlagError as error:
+            raise self._unknown(error.flagname) from None
+        except flags.Error as error:
+            raise self._illegal(str(error)) from None
+        self._check_count(arguments)
+        given = {name: self.flags[name].value for name in self.values if self.flags[name].present}
+        return arguments, {name: self._checked(name, value) for name, value in given.items()}
+
+    def help(self, commands: Mapping[str, str]) -> str:
+        usage = (
+            f"usage: {program()} {'[COMMAND]' if commands else self.name} {self.command.ARGUMENTS}"
+        )
+        about = (self.command.__doc__ or "").strip().replace("tfraw ", f"{program()} ")
+        sections = [f"{usage.rstrip()} [--flags]", respelt(about)]
+        if commands:
+            sections.append(_section("Commands (each has its own --help)", commands))
+        for group, names in self.groups.items():
+            sections.append(_section(group, {f"--{name}": self._meaning(name) for name in names}))
+        return "\n\n".join([*sections, "--flagfile=FILE reads flags from a file, one to a line."])
+
+    def _meaning(self, name: str) -> str:
+        choices = self.values[name].choices
+        return self.flags[name].help.replace("`", "") + (
+            f" ({', '.join(choices)})" if choices else ""
+        )
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if self.values[name].type is tuple:
+            value = [int(part) if part.isdecimal() else part for part in value]
+        return self.values[name].check(name, value)
+
+    def _check_count(self, arguments: list[str]) -> None:
+        """ARGUMENTS reads like a usage line: RUN, [OP], INPUT..."""
+        expected = self.command.ARGUMENTS.split()
+        usage = f"usage: {program()} {self.name} {self.command.ARGUMENTS}".rstrip()
+        if len(arguments) < sum(not word.startswith("[") for word in expected):
+            raise TfrawError(f"{expected[len(arguments)].rstrip('.')} is missing; {usage}")
+        if len(arguments) > len(expected) and "..." not in self.command.ARGUMENTS:
+            raise TfrawError(
+                f"unexpected argument {arguments[len(expected)]!r}; {usage} [--flag=value]"
+            )
+
+    def _unknown(self, name: str) -> TfrawError:
+        if name in _SETTINGS or name in ("run_dir", "resume"):
+            return TfrawError(
+                f"--{name} does not apply to {self.name}; see {program()} {self.name} --help"
+            )
+        return unknown("flag", f"--{name}", [f"--{known}" for known in self.values])
+
+    def _illegal(self, complaint: str) -> TfrawError:
+        found = re.match(r"flag --(\w+)=(.*?): ", complaint)
+        if not found or found[1] not in self.values:
+            return TfrawError(complaint)
+        name, text = found.groups()
+        way_out = (
+            "; for more layers, use `layers=dense256,relu,dense128,relu`"
+            if name == "hidden"
+            else ""
+        )
+        return TfrawError(f"`{name}` is {text!r}; expected {self.values[name].expected}{way_out}")
+
+
+def _section(title: str, entries: Mapping[str, str]) -> str:
+    width = max(60, min(100, shutil.get_terminal_size((100, 24)).columns))
+    lines = (
+        textwrap.fill(meaning, width, initial_indent=f"  {name:<23}", subsequent_indent=" " * 25)
+        for name, meaning in entries.items()
+    )
+    return "\n".join([f"{title}:", *lines])

@@ -1,0 +1,34 @@
+"""Write text with a trained character model.
+
+tfraw generate runs/char_lstm-1 --prompt="ROMEO:" --temperature=0.7
+"""
+
+from typing import Any
+
+from tfraw.cli import terminal
+from tfraw.cli.flags import Parser
+from tfraw.settings import AMOUNT, COUNT, WHOLE, Values
+
+ARGUMENTS = "RUN"
+
+
+def define(flags: Parser) -> None:
+    flags.add("prompt", Values(str, "some text"), "the text to go on from")
+    flags.add("length", COUNT, "how many characters to add; unset, 400")
+    flags.add(
+        "temperature", AMOUNT, "0 takes the likeliest character, 1 follows the model; unset, 0.8"
+    )
+    flags.add("seed", WHOLE, "another seed gives another text")
+    flags.add_own_model()
+
+
+def run(arguments: list[str], options: dict[str, Any]) -> None:
+    terminal.import_tensorflow()
+    from tfraw.inference.generate import generate
+
+    as_json = options.pop("json", False)
+    text = generate(arguments[0], **options)
+    if as_json:
+        terminal.say_json({"prompt": options.get("prompt", ""), "text": text})
+    else:
+        terminal.say(text)

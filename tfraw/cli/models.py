@@ -1,0 +1,47 @@
+"""List the networks, each with its recipe and its --layers text."""
+
+from dataclasses import asdict
+from typing import Any
+
+from tfraw.cli import terminal
+from tfraw.cli.flags import Parser
+from tfraw.recipes import RECIPES, layers_of
+from tfraw.settings import Settings
+
+ARGUMENTS = ""
+_ALWAYS_SHOWN = ("optimizer", "learning_rate", "batch_size")
+
+
+def define(_: Parser) -> None:
+    """It has no flags of its own."""
+
+
+def run(_: list[str], options: dict[str, Any]) -> None:
+    defaults = asdict(Settings())
+    models: list[dict[str, Any]] = []
+    for name, recipe in RECIPES.items():
+        settings = {
+            key: value
+            for key, value in asdict(recipe.settings).items()
+            if key not in ("model", "layers") and (value != defaults[key] or key in _ALWAYS_SHOWN)
+        }
+        models.append(
+            {
+                "name": name,
+                "about": recipe.about,
+                "layers": layers_of(recipe.settings),
+                "settings": settings,
+            }
+        )
+    if options.get("json"):
+        terminal.say_json(models)
+        return
+    for model in models:
+        recipe_flags = " ".join(_flag(key, value) for key, value in model["settings"].items())
+        layers = RECIPES[model["name"]].settings.layers
+        terminal.say(f"{model['name']}: {model['about']}")
+        terminal.say(f"  --layers={layers}\n  {recipe_flags}" if layers else f"  {recipe_flags}")
+
+
+def _flag(name: str, value: Any) -> str:
+    return f"--{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"

@@ -1,0 +1,127 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import dataclasses
+import io
+import json
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tfraw.errors import TfrawWarning
+
+verbose = False  # whether TensorFlow and other libraries may speak
+
+
+def set_up() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # no class name may crash a narrow locale
+            stream.reconfigure(errors="backslashreplace")
+
+
+def import_tensorflow() -> None:
+    """Import TensorFlow without its start-up chatter, some of which no setting turns off."""
+    if verbose or "tensorflow" in sys.modules:
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    standard_error = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()  # the search for GPUs has more to say
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def printable(text: object, keep: str = "\n") -> str:
+    """Text with its control characters spelt out, so that it cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: str = "") -> None:
+    """Print a result."""
+    print(printable(text, keep="\n\t"), flush=True)
+
+
+def note(text: str) -> None:
+    """Print progress, a warning or an error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    if verbose or issubclass(category, TfrawWarning):
+        from tfraw.cli.flags import respelt
+
+        note(f"warning: {respelt(str(message))}")
+
+
+def say_json(document: Any) -> None:
+    """Print one JSON document. Dataclasses become objects, arrays lists, and paths strings."""
+
+    def simplified(value: Any) -> Any:
+        if dataclasses.is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+    print(json.dumps(document, indent=2, default=simplified), flush=True)
+
+
+def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], align: str = "") -> None:
+    """Print a table. `align` has an l for each left-aligned column; the rest are right-aligned."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header, side in zip(headers, align.ljust(len(headers), "r"), strict=True):
+        table.add_column(
+            Text(printable(header)), justify="left" if side == "l" else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 10_000)  # a pipe gets whole lines
+    with console.capture() as capture:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()), flush=True)
+
+
+@contextmanager
+def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A function that moves a bar with the time left. A pipe gets no bar."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+    )
+    options: dict[str, Any] = {
+        "transient": True,
+        "refresh_per_second": 4,
+        "redirect_stdout": sys.stdout.isatty(),
+    }
+    with progress.Progress(*columns, console=Console(stderr=True), **options) as bar:
+        task = bar.add_task(printable(label), total=total)
+
+        def move(done: int) -> None:
+            if (
+                bar.tasks[0].completed == 0
+            ):  # steps before a resume must not count towards the speed
+                bar.reset(task, completed=done)
+            bar.update(task, completed=done)
+
+        yield move

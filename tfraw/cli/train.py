@@ -1,0 +1,111 @@
+"""Train a network with its recipe; any flag overrides the recipe.
+
+  tfraw --model=cnn --steps=10000
+  tfraw --model=mlp --activation=sigmoid
+  tfraw --layers=conv32x3,batch_norm,relu,pool2,dropout0.25,dense128,relu --epochs=2
+  tfraw --run_dir=runs/cnn-1 --resume
+
+Ctrl-C saves the run before it stops.
+"""
+
+import shlex
+import signal
+from typing import TYPE_CHECKING, Any
+
+from tfraw.cli import terminal
+from tfraw.cli.flags import Parser, program
+from tfraw.errors import InterruptedRun, listed
+from tfraw.settings import SWITCH, TEXT, Settings
+
+if TYPE_CHECKING:
+    from tfraw.training.job import Job
+    from tfraw.training.loop import Training
+    from tfraw.training.records import Result
+
+ARGUMENTS = ""
+
+
+def define(flags: Parser) -> None:
+    flags.add_settings()
+    flags.add("run_dir", TEXT, "the run's folder; unset, a new one under runs/", "Run")
+    flags.add("resume", SWITCH, "go on with the run in --run_dir; more --steps extend it", "Run")
+
+
+def run(_: list[str], options: dict[str, Any]) -> int:
+    from tfraw.training.job import prepare
+
+    as_json = options.pop("json", False)
+    job = prepare(**options)
+    terminal.import_tensorflow()
+    from tfraw.training.loop import Training
+
+    training = Training(job)
+    # The run is named again in each hint, with its model if that is the user's own.
+    own = f" --model={shlex.quote(job.own_model)}" if job.own_model else ""
+    folder = shlex.quote(str(training.folder.path))
+    try:
+        follow(training, terminal.note if as_json else terminal.say)
+    except InterruptedRun as stop:
+        terminal.note(str(stop))
+        terminal.note(f"  evaluate: {program()} evaluate {folder}{own}")
+        terminal.note(f"  resume:   {program()} --run_dir={folder} --resume{own}")
+        return 128 + (stop.signal_number or signal.SIGTERM)
+    if training.result is not None:
+        terminal.note(f"saved in {training.folder.path}")
+        if as_json:
+            terminal.say_json(training.result.to_json())
+        else:
+            _show(training.result, job.settings)
+    return 0
+
+
+def follow(training: "Training", show: Any) -> None:
+    """Run a training to its end, with a progress bar and a line for each validation."""
+    from tfraw.training.records import Validation
+
+    with terminal.progress_bar(training.settings.model, training.steps) as move:
+        for count, event in enumerate(training):
+            if count == 0 and training.cluster.is_chief:
+                _introduce(training.job, training.network.parameters, event.step)
+            if isinstance(event, Validation) and training.cluster.is_chief:
+                per_character = training.network.preprocessing.every_step
+                loss = f", loss {event.validation_loss:.3f}" if per_character else ""
+                show(
+                    f"step {event.step}, validation accuracy {event.validation_accuracy:.3f}{loss}"
+                )
+            move(event.step)
+
+
+def _introduce(job: "Job", parameters: int, step: int) -> None:
+    settings, data = job.settings, job.dataset.preprocessing
+    sizes = ", ".join(f"{len(split):,} {name}" for name, split in job.dataset.splits.items())
+    classes = "" if data.every_step else f": {listed(data.classes)}"
+    tokens = f", {len(data.vocabulary):,} tokens" if data.kind == "words" else ""
+    lines = [
+        f"data: {settings.dataset}; {sizes}",
+        f"      {data.kind} of shape {list(data.shape)}{tokens}; "
+        f"{len(data.classes):,} classes{classes}",
+        *(f"      {note}" for note in job.dataset.notes),
+        f"model: {settings.model}, {parameters:,} parameters",
+        *([f"      --layers={settings.layers}"] if settings.layers else []),
+        f"training: {settings.steps:,} steps of {settings.batch_size:,}, {settings.optimizer} at "
+        f"{settings.learning_rate:g}, {settings.mode} mode{', plain' if settings.plain else ''}"
+        + (f"; resuming from step {step}" if job.resumes else ""),
+    ]
+    terminal.note("\n".join(lines))
+
+
+def _show(result: "Result", settings: Settings) -> None:
+    if result.best_step is not None:
+        terminal.say(f"kept the best weights, of step {result.best_step}")
+    terminal.note(
+        f"{result.steps:,} steps in {result.train_seconds:.1f} s, {result.step_ms:.2f} ms a step"
+    )
+    terminal.say(f"validation accuracy {result.validation_accuracy:.4f}")
+    if result.test_precision is not None:
+        terminal.say(
+            f"test precision {result.test_precision:.4f}, recall {result.test_recall:.4f}, of "
+            f"class {settings.target_class}"
+        )
+    terminal.say(f"test loss {result.test_loss:.4f}")
+    terminal.say(f"test accuracy {result.test_accuracy:.4f}")

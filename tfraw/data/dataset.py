@@ -1,0 +1,99 @@
+"""A data set before and after it is encoded, and the encoding that a run keeps."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+PADDING, UNKNOWN = "<padding>", "<unknown>"  # token ids 0 and 1
+NO_TARGET = -1  # the target of a padded time step
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Examples as read: pictures [n, height, width, channels], features [n, k], or n texts."""
+
+    inputs: np.ndarray  # texts are in an array of objects
+    labels: np.ndarray  # of strings, spelt as the user wrote them
+
+    def take(self, rows: Any) -> "Examples":
+        return Examples(self.inputs[rows], self.labels[rows])
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a reader found: "train", and "validation" and "test" if the source has them."""
+
+    kind: str  # pictures, features or words
+    splits: dict[str, Examples]
+    notes: tuple[str, ...] = ()  # what the user should know about how it was read
+    classes: tuple[str, ...] | None = None  # where the source itself gives their order
+    columns: tuple[str, ...] = ()  # the names of a table's input columns
+    is_digits: bool = False  # light digits on black, centred as MNIST's are
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How inputs and labels become numbers. It is learnt from the training split alone.
+
+    The model sees pictures and features as (stored value - mean) / scale, and text as token ids.
+    """
+
+    kind: str  # pictures, features, words or characters
+    shape: tuple[int, ...]
+    classes: tuple[str, ...]
+    dtype: str = "uint8"  # of the stored inputs
+    mean: tuple[float, ...] = (0.0,)
+    scale: tuple[float, ...] = (1.0,)
+    vocabulary: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    is_digits: bool = False
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("words", "characters")
+
+    @property
+    def every_step(self) -> bool:
+        """Whether there is a target for each time step, rather than one for the example."""
+        return self.kind == "characters"
+
+
+@dataclass(frozen=True)
+class Split:
+    """Encoded examples. A target is a class's index: one an example, or one a time step."""
+
+    inputs: np.ndarray
+    targets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, rows: Any) -> "Split":
+        return Split(self.inputs[rows], self.targets[rows])
+
+    def sample(self, count: int | None) -> "Split":
+        """A fixed subset, spread evenly, because real data is often sorted by label."""
+        if count is None or count >= len(self):
+            return self
+        return self.take(np.arange(count) * len(self) // count)
+
+    def fingerprint(self) -> str:
+        inputs, targets = (np.ascontiguousarray(array) for array in (self.inputs, self.targets))
+        return (
+            f"{len(self)} examples, crc32 {zlib.crc32(targets.data, zlib.crc32(inputs.data)):08x}"
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Split
+    validation: Split
+    test: Split
+    preprocessing: Preprocessing
+    notes: tuple[str, ...] = ()
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}

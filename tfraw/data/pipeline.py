@@ -1,0 +1,37 @@
+"""The `tf.data` pipeline that feeds training."""
+
+import tensorflow as tf
+
+from tfraw.data.dataset import Split
+
+
+def batches(split: Split, batch_size: int, seed: int = 0, first_step: int = 0) -> tf.data.Dataset:
+    """Endless (inputs, targets) batches, from `first_step` on.
+
+    Each epoch is a fresh shuffle that depends only on the seed and the epoch's number, so any step
+    can be the first. Batches run across the end of an epoch, and are always full.
+    """
+    blocks_of_one = blocks(split, batch_size, 1, seed, first_step)
+    return blocks_of_one.unbatch()
+
+
+def blocks(
+    split: Split, batch_size: int, steps: int, seed: int, first_step: int
+) -> tf.data.Dataset:
+    """The same batches, `steps` at a time: [steps, batch, ...]."""
+    inputs, targets = tf.constant(split.inputs), tf.constant(split.targets)
+    first_epoch, already_seen = divmod(first_step * batch_size, len(split))
+
+    @tf.autograph.experimental.do_not_convert
+    def shuffled_rows(epoch: tf.Tensor) -> tf.Tensor:
+        rows = tf.random.experimental.stateless_shuffle(tf.range(len(split)), seed=[seed, epoch])
+        return rows[tf.where(epoch == first_epoch, already_seen, 0) :]
+
+    @tf.autograph.experimental.do_not_convert
+    def fetch(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        rows = tf.reshape(rows, [steps, batch_size])
+        return tf.gather(inputs, rows), tf.gather(targets, rows)
+
+    # Row numbers go through the pipeline, and the examples themselves are touched only once.
+    epochs = tf.data.Dataset.range(first_epoch, tf.int64.max)
+    return epochs.map(shuffled_rows).rebatch(steps * batch_size).map(fetch).prefetch(1)

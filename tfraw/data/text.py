@@ -1,0 +1,84 @@
+"""Text to token ids: words for classifying, characters for predicting the next one."""
+
+import itertools
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import regex
+
+from tfraw import memory
+from tfraw.data.dataset import NO_TARGET, PADDING, UNKNOWN, Dataset, Preprocessing, Split
+from tfraw.errors import TfrawError
+
+MAX_WORDS, WINDOW, VOCABULARY_SIZE = 200, 64, 20_000  # the defaults
+
+# Scripts that put no spaces between words are read a character at a time.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTERS = rf"[\w--{_UNSPACED}]+"
+_TOKEN = regex.compile(rf"{_LETTERS}(?:'{_LETTERS})*|(?=\S)\X", regex.V1)
+
+
+def words(text: str, most: int) -> list[str]:
+    """The first words and punctuation marks of a text, in lower case."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    return [match[0] for match in itertools.islice(_TOKEN.finditer(text), most)]
+
+
+def commonest(tokens: Iterable[str], size: int) -> tuple[str, ...]:
+    """A vocabulary: the padding and unknown tokens, then the `size` commonest of `tokens`."""
+    return (PADDING, UNKNOWN, *(token for token, _ in Counter(tokens).most_common(size)))
+
+
+def encode_words(texts: Sequence[str], preprocessing: Preprocessing) -> np.ndarray:
+    """Token ids, [texts, length]: each text cut to the length, or padded with zeros at its end."""
+    (length,) = preprocessing.shape
+    memory.require(
+        8 * len(texts) * length, f"{len(texts):,} texts of {length:,} words", "lower `max_length`"
+    )
+    id_of = {token: index for index, token in enumerate(preprocessing.vocabulary)}
+    ids = np.zeros([len(texts), length], np.int32)
+    for row, text in zip(ids, texts, strict=True):
+        tokens = words(text, length)
+        row[: len(tokens)] = [id_of.get(token, 1) for token in tokens]
+    return ids
+
+
+def encode_characters(text: str, vocabulary: Sequence[str]) -> np.ndarray:
+    id_of = {token: index for index, token in enumerate(vocabulary)}
+    return np.fromiter(map(id_of.get, text, itertools.repeat(1)), np.int32, len(text))
+
+
+def next_character_windows(text: str, preprocessing: Preprocessing) -> Split:
+    """Consecutive windows of a text; each character's target is the one after it."""
+    ids = encode_characters(text, preprocessing.vocabulary)
+    (length,) = preprocessing.shape
+    missing = -(len(ids) - 1) % length
+    inputs = np.pad(ids[:-1], (0, missing))
+    targets = np.pad(ids[1:], (0, missing), constant_values=NO_TARGET)
+    return Split(inputs.reshape(-1, length), targets.reshape(-1, length))
+
+
+def character_dataset(
+    text: str, window: int, vocabulary_size: int, like: Preprocessing | None
+) -> Dataset:
+    """Train on the first 85% of a text, validate on the next 5%, and test on the last tenth.
+
+    The parts are contiguous: with shuffled windows, a test passage would have its own neighbours
+    in the training set.
+    """
+    least = max(100, 2 * window)
+    if len(text) < least:
+        raise TfrawError(
+            f"the text has {len(text):,} characters, and windows of {window:,} need at least "
+            f"{least:,}; give a longer text, or lower `max_length`"
+        )
+    first, second = len(text) * 85 // 100, len(text) * 90 // 100
+    parts = text[:first], text[first:second], text[second:]
+    vocabulary = commonest(parts[0], vocabulary_size)
+    preprocessing = like or Preprocessing(
+        "characters", (window,), vocabulary, "int32", vocabulary=vocabulary
+    )
+    train, validation, test = (next_character_windows(part, preprocessing) for part in parts)
+    return Dataset(train, validation, test, preprocessing)

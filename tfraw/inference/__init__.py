@@ -1,0 +1,1 @@
+"""A run put to work: evaluation, prediction, text generation and export."""

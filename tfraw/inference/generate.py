@@ -1,0 +1,83 @@
+"""Write text with a character model, one character at a time, in one compiled loop."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw import ops
+from tfraw.data.text import encode_characters
+from tfraw.errors import TfrawError
+from tfraw.inference.run import Run, RunLike, open_run
+from tfraw.models import Stack
+from tfraw.settings import AMOUNT, COUNT, WHOLE
+
+_MOST_CHARACTERS = 10_000_000
+
+
+def generate(
+    run: RunLike,
+    prompt: str = "",
+    length: int = 400,
+    temperature: float = 0.8,
+    seed: int = 0,
+    model: Any = None,
+) -> str:
+    """The prompt and `length` more characters. At temperature 0 each is simply the likeliest."""
+    for name, value, values in (
+        ("length", length, COUNT),
+        ("temperature", temperature, AMOUNT),
+        ("seed", seed, WHOLE),
+    ):
+        values.check(name, value)
+    if length > _MOST_CHARACTERS:
+        raise TfrawError(f"`length` is {length:,}; the most is {_MOST_CHARACTERS:,}")
+    run = open_run(run, model)
+    vocabulary = run.preprocessing.vocabulary
+    if not run.preprocessing.every_step:
+        raise TfrawError(
+            f"{run.settings.model} classifies {run.preprocessing.kind}, and cannot write; "
+            f"train `model=char_lstm`, or use predict"
+        )
+    start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
+    sample = tf.function(_sample, autograph=run.network.is_own)
+    ids = sample(
+        _reader(run),
+        tf.constant(encode_characters(start, vocabulary)[None]),
+        length,
+        temperature,
+        seed,
+    )
+    return prompt + "".join(vocabulary[index] for index in ids.numpy())
+
+
+def _reader(run: Run) -> Any:
+    """A function from new characters and the memory so far to the logits and the next memory."""
+    if isinstance(run.model, Stack):
+        return run.model.advance
+    (window,) = run.preprocessing.shape
+
+    def read_again(ids: tf.Tensor, memory: dict[str, tf.Tensor]) -> Any:
+        # A user's module shows no state, so its memory is the last window of text.
+        earlier = memory.get("text", tf.zeros([1, window], tf.int32))
+        text = tf.ensure_shape(tf.concat([earlier, ids], axis=1)[:, -window:], [1, window])
+        return run.network(text), {"text": text}
+
+    return read_again
+
+
+def _sample(read: Any, prompt: tf.Tensor, length: int, temperature: float, seed: int) -> tf.Tensor:
+    def write_one(index: tf.Tensor, logits: tf.Tensor, memory: Any, written: tf.TensorArray) -> Any:
+        scores = logits[:, 2:] - tf.reduce_max(logits[:, 2:])  # never the padding or unknown token
+        if temperature > 1e-6:
+            chosen = tf.random.stateless_categorical(
+                scores / temperature, 1, ops.Key(seed, index).pair, tf.int32
+            )
+        else:
+            chosen = tf.argmax(scores, axis=1, output_type=tf.int32)[:, None]
+        logits, memory = read(chosen + 2, memory)
+        return index + 1, logits[:, -1], memory, written.write(index, chosen[0, 0] + 2)
+
+    logits, memory = read(prompt, {})
+    start = (0, logits[:, -1], memory, tf.TensorArray(tf.int32, length, element_shape=[]))
+    *_, written = tf.while_loop(lambda index, *_: index < length, write_one, start)
+    return written.stack()

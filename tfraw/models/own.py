@@ -1,0 +1,91 @@
+"""Models that users write: any `tf.Module`, from a file or from Python."""
+
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw.errors import TfrawError, unknown
+from tfraw.layers import call
+
+
+def load_class(name: str) -> Callable[..., tf.Module]:
+    """Run the file of `my_net.py:MyNet`, and return the class."""
+    file, _, class_name = name.rpartition(":")
+    path = Path(file).expanduser().resolve()
+    if not path.is_file():
+        raise TfrawError(f"there is no file {file}; `model` takes FILE.py:CLASS")
+    spec = importlib.util.spec_from_file_location(f"tfraw_own_{path.stem}", path)
+    if spec is None or spec.loader is None:
+        raise TfrawError(f"{file} is not a Python source file")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    if str(path.parent) not in sys.path:  # so that the file can import its neighbours
+        sys.path.append(str(path.parent))
+    with blamed_on(f"running {file}"):
+        spec.loader.exec_module(module)
+    if not callable(found := getattr(module, class_name, None)):
+        classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
+        raise unknown(f"class in {file}:", class_name, classes)
+    return found  # type: ignore[no-any-return]
+
+
+def build(
+    maker: Any,
+    input_shape: tuple[int, ...],
+    classes: int,
+    seed: int,
+    dtype: tf.DType,
+    vocabulary: int,
+) -> tf.Module:
+    """Call a class with the arguments that it takes. A module already built is used as it is."""
+    if isinstance(maker, tf.Module):
+        return maker
+    name = getattr(maker, "__name__", "the model")
+
+    def in_dtype(make_variable: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
+        value = options["initial_value"]
+        value = tf.convert_to_tensor(value() if callable(value) else value, options.get("dtype"))
+        if value.dtype == tf.float32:  # a class that takes no dtype can still be gradchecked
+            value = tf.cast(value, dtype)
+        return make_variable(**{**options, "initial_value": value, "dtype": None})
+
+    tf.random.set_seed(seed)  # for a class that draws its weights without a seed of its own
+    with blamed_on(f"building {name}"), tf.variable_creator_scope(in_dtype):
+        parameters = inspect.signature(maker).parameters
+        # The first two may have any name, such as num_classes.
+        sizes = dict(zip(parameters, (input_shape, classes), strict=False))
+        sizes = {key: value for key, value in sizes.items() if _is_required(parameters[key])}
+        known = {"input_shape": input_shape, "classes": classes, "num_classes": classes}
+        module = call(maker, **{**sizes, **known}, seed=seed, dtype=dtype, vocabulary=vocabulary)
+    if not isinstance(module, tf.Module):
+        raise TfrawError(f"{name} gave a {type(module).__name__}; a model must be a tf.Module")
+    return module
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return (
+        parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+    )
+
+
+@contextmanager
+def blamed_on(doing: str) -> Iterator[None]:
+    """Turn whatever a user's code raises into one message that names the line."""
+    try:
+        yield
+    except TfrawError:
+        raise
+    except Exception as error:
+        libraries = tuple(
+            str(Path(module.__file__ or "").parent) for module in (tf, sys.modules["tfraw"])
+        )
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f for f in frames if not f.filename.startswith((*libraries, "<", sys.base_prefix))]
+        where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
+        raise TfrawError(f"{doing} failed{where}: {type(error).__name__}: {error}") from error

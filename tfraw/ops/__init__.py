@@ -1,0 +1,56 @@
+"""Pure functions on tensors: the mathematics of every layer, with no variables of their own.
+
+Each has a NumPy twin in `tfraw.reference` and an entry in `tfraw.ops.catalogue`. They work in any
+TensorFlow program.
+"""
+
+from tfraw.ops.activations import antirectifier, gelu, leaky_relu, relu, sigmoid, softmax, tanh
+from tfraw.ops.convolution import conv2d
+from tfraw.ops.linear import dense, embedding, flatten, time_distributed
+from tfraw.ops.losses import (
+    accuracy,
+    categorical_cross_entropy,
+    correct,
+    l1_penalty,
+    l2_penalty,
+    sparse_cross_entropy,
+)
+from tfraw.ops.normalization import batch_norm, normalize
+from tfraw.ops.pooling import average_pool, global_average_pool, max_pool
+from tfraw.ops.randomness import Key, dropout, noise
+from tfraw.ops.recurrent import lstm, lstm_cell, rnn
+from tfraw.ops.warping import augment, warp
+
+__all__ = [
+    "Key",
+    "accuracy",
+    "antirectifier",
+    "augment",
+    "average_pool",
+    "batch_norm",
+    "categorical_cross_entropy",
+    "conv2d",
+    "correct",
+    "dense",
+    "dropout",
+    "embedding",
+    "flatten",
+    "gelu",
+    "global_average_pool",
+    "l1_penalty",
+    "l2_penalty",
+    "leaky_relu",
+    "lstm",
+    "lstm_cell",
+    "max_pool",
+    "noise",
+    "normalize",
+    "relu",
+    "rnn",
+    "sigmoid",
+    "softmax",
+    "sparse_cross_entropy",
+    "tanh",
+    "time_distributed",
+    "warp",
+]

@@ -1,0 +1,31 @@
+"""Two-dimensional convolution."""
+
+import tensorflow as tf
+
+from tfraw.ops import layout
+from tfraw.ops.declaration import op
+from tfraw.tuned import convolution
+
+
+@op(twin=convolution.conv2d)
+def conv2d(
+    x: tf.Tensor,
+    kernel: tf.Tensor,
+    bias: tf.Tensor | None = None,
+    strides: int | tuple[int, int] = 1,
+    padding: str = "SAME",
+    dilations: int | tuple[int, int] = 1,
+    data_format: str = "NHWC",
+) -> tf.Tensor:
+    """Slide a [height, width, channels, filters] kernel over pictures. It is not flipped.
+
+        y[n, i, j, f] = bias[f] + sum over u, v, c of
+            x[n, i * stride + u * dilation, j * stride + v * dilation, c] * kernel[u, v, c, f]
+
+    SAME pads with zeros until the output is ceil(size / stride); VALID does not pad.
+    """
+    x = layout.channels_last(x, data_format)
+    y = tf.nn.conv2d(x, tf.cast(kernel, x.dtype), strides, padding, dilations=dilations)
+    if bias is not None:
+        y = tf.nn.bias_add(y, tf.cast(bias, x.dtype))
+    return layout.restore(y, data_format)

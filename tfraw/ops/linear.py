@@ -1,0 +1,58 @@
+"""Matrix products, table look-ups, and the reshaping around them."""
+
+import math
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tfraw.errors import TfrawError
+from tfraw.ops.declaration import op
+from tfraw.ops.shapes import sizes
+from tfraw.tuned import products
+
+
+@op(twin=products.dense)
+def dense(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    """Connect every input to every output: [batch, inputs] -> [batch, units].
+
+    y = x @ kernel + bias
+    """
+    # Weights stay float32 when the activations are bfloat16; otherwise the casts do nothing.
+    return tf.matmul(x, tf.cast(kernel, x.dtype)) + tf.cast(bias, x.dtype)
+
+
+@op()
+def flatten(x: tf.Tensor) -> tf.Tensor:
+    """Lay each example out as one row: [batch, ...] -> [batch, features].
+
+    y[n, (i * width + j) * channels + c] = x[n, i, j, c]
+    """
+    return tf.reshape(x, [-1, math.prod(sizes(x)[1:])])
+
+
+@op()
+def embedding(ids: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
+    """Look up a vector for each token: [batch, time] -> [batch, time, dimension].
+
+        y[n, t] = table[ids[n, t]]
+
+    The gradient is sparse: a `tf.IndexedSlices` with one row for each look-up.
+    """
+    return tf.gather(table, ids)
+
+
+@op()
+def time_distributed(x: tf.Tensor, function: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    """Apply one function, with the same weights, at every step: [batch, time, ...] both ways.
+
+    y[n, t] = function(x[n, t])
+    """
+    if len(x.shape) < 3:
+        raise TfrawError(
+            f"time_distributed needs [samples, time steps, features] and got shape "
+            f"{list(x.shape)}; "
+            "a recurrent layer before it must return sequences"
+        )
+    batch, time, *features = sizes(x)
+    y = function(tf.reshape(x, [-1, *features]))  # every step becomes an example of its own
+    return tf.reshape(y, [batch, time, *sizes(y)[1:]])

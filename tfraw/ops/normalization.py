@@ -1,0 +1,55 @@
+"""Batch normalisation (Ioffe and Szegedy, 2015): `batch_norm` trains, `normalize` evaluates."""
+
+import tensorflow as tf
+
+from tfraw.ops import replicas
+from tfraw.ops.declaration import op
+from tfraw.tuned import normalization
+
+
+@op()
+def normalize(
+    x: tf.Tensor,
+    mean: tf.Tensor,
+    variance: tf.Tensor,
+    gamma: tf.Tensor,
+    beta: tf.Tensor,
+    epsilon: float = 1e-3,
+    axis: int = -1,
+) -> tf.Tensor:
+    """Standardise each feature along `axis` by given statistics, then scale and shift it.
+
+    y = (x - mean) / sqrt(variance + epsilon) * gamma + beta
+    """
+    factor = gamma * tf.math.rsqrt(variance + epsilon)
+    centred = tf.cast(x, mean.dtype) - _along(axis, mean, x)
+    return tf.cast(centred * _along(axis, factor, x) + _along(axis, beta, x), x.dtype)
+
+
+@op(twin=normalization.batch_norm)
+def batch_norm(
+    x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor, epsilon: float = 1e-3, axis: int = -1
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Normalise by the statistics of the batch itself; return the result, mean and variance.
+
+        mean = mean(x), variance = mean((x - mean)^2), over every axis but `axis`
+        y = (x - mean) / sqrt(variance + epsilon) * gamma + beta
+
+    The batch is the global one, across replicas. The statistics are returned for the moving
+    averages, and carry no gradient.
+    """
+    others = [other for other in range(len(x.shape)) if other != axis % len(x.shape)]
+    precise = tf.cast(x, gamma.dtype)
+    count = tf.cast(tf.size(x) // x.shape[axis], gamma.dtype)
+    total, count = replicas.all_reduce([tf.reduce_sum(precise, others), count])
+    mean = total / count
+    squares = tf.reduce_sum(tf.square(precise - _along(axis, mean, x)), others)
+    variance = replicas.all_reduce(squares) / count
+    y = normalize(x, mean, variance, gamma, beta, epsilon, axis)
+    return y, tf.stop_gradient(mean), tf.stop_gradient(variance)
+
+
+def _along(axis: int, features: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    """A vector, shaped to broadcast along one axis of `x`."""
+    trailing = len(x.shape) - 1 - axis % len(x.shape)
+    return tf.reshape(features, [-1] + [1] * trailing) if trailing else features

@@ -1,0 +1,7 @@
+"""Update rules with explicit slot variables, and learning-rate schedules."""
+
+from tfraw.optimizers import schedules
+from tfraw.optimizers.optimizer import Optimizer
+from tfraw.optimizers.rules import SGD, Adam, AdamW, RMSprop
+
+__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "schedules"]

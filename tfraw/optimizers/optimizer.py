@@ -1,0 +1,75 @@
+"""What every optimizer does around its update rule."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import tensorflow as tf
+
+from tfraw.errors import TfrawError, listed
+from tfraw.optimizers.schedules import Schedule
+
+
+class Optimizer:
+    """Keeps the step count and the slots, clips, and applies constraints.
+
+    A subclass names its slots, the running statistics that it keeps beside each variable, and
+    writes `update`. `variables` is a list, or a mapping from the names that errors should use.
+    """
+
+    slot_names: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        variables: Mapping[str, tf.Variable] | Iterable[tf.Variable],
+        learning_rate: float | Schedule = 1e-3,
+        *,
+        clip_norm: float | None = None,
+    ) -> None:
+        self.variables = list(variables.values() if isinstance(variables, Mapping) else variables)
+        self.names = (
+            list(variables) if isinstance(variables, Mapping) else [v.name for v in self.variables]
+        )
+        self.learning_rate, self.clip_norm = learning_rate, clip_norm
+        # A variable, because a Python number would freeze at its value when the step was traced.
+        self.step = tf.Variable(0, dtype=tf.int64, trainable=False, name="step")
+        self.slots = {
+            name: [
+                tf.Variable(tf.zeros_like(v), trainable=False, name=name) for v in self.variables
+            ]
+            for name in self.slot_names
+        }
+
+    def update(
+        self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
+    ) -> None:
+        """Move one variable. Its slots start at zero, and come in the order of `slot_names`."""
+        raise NotImplementedError
+
+    def rate(self, step: tf.Tensor) -> tf.Tensor:
+        """The learning rate of a step, counted from 0."""
+        if callable(self.learning_rate):
+            return tf.cast(self.learning_rate(tf.cast(step, tf.float64)), tf.float64)
+        return tf.constant(self.learning_rate, tf.float64)
+
+    @tf.autograph.experimental.do_not_convert
+    def apply(self, gradients: Sequence[tf.Tensor | tf.IndexedSlices | None]) -> None:
+        """Take one step, given a gradient for each variable."""
+        if missing := [n for n, g in zip(self.names, gradients, strict=True) if g is None]:
+            raise TfrawError(
+                f"no gradient reaches {listed(missing)}: the loss does not depend on it through "
+                "differentiable TensorFlow ops. Use it in the forward pass, or make it "
+                "trainable=False"
+            )
+        # A sparse gradient becomes dense, which adds up the rows of a repeated index. Squaring or
+        # measuring those rows one by one would be wrong.
+        dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        # Updating a kernel that the backward pass still has to read would force a copy of it.
+        with tf.name_scope("update"), tf.control_dependencies(dense):
+            if self.clip_norm is not None:
+                dense, _ = tf.clip_by_global_norm(dense, self.clip_norm)
+            rate = self.rate(self.step)
+            for index, (variable, gradient) in enumerate(zip(self.variables, dense, strict=True)):
+                slots = [self.slots[name][index] for name in self.slot_names]
+                self.update(variable, gradient, tf.cast(rate, variable.dtype), *slots)
+                if variable.constraint is not None:
+                    variable.assign(variable.constraint(variable))
+            self.step.assign_add(1)

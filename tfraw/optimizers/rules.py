@@ -1,0 +1,100 @@
+"""The update rules, each as its equations."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw import tuned
+from tfraw.optimizers.optimizer import Optimizer
+from tfraw.tuned import updates
+
+
+class SGD(Optimizer):
+    """Gradient descent, optionally with momentum, and with Nesterov's look-ahead."""
+
+    def __init__(
+        self, *args: Any, momentum: float = 0.0, nesterov: bool = False, **options: Any
+    ) -> None:
+        self.momentum, self.nesterov = momentum, nesterov
+        self.slot_names = ("velocity",) if momentum else ()
+        super().__init__(*args, **options)
+
+    def update(
+        self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
+    ) -> None:
+        if self.momentum:
+            (velocity,) = slots
+            velocity.assign(self.momentum * velocity - rate * gradient)
+            variable.assign_add(
+                self.momentum * velocity - rate * gradient if self.nesterov else velocity
+            )
+        elif tuned.runs_kernels():
+            updates.gradient_descent(variable, gradient, rate)
+        else:
+            variable.assign_sub(rate * gradient)
+
+
+class RMSprop(Optimizer):
+    """Divide each gradient by its own recent size. Epsilon is outside the root, as in PyTorch."""
+
+    slot_names = ("square",)
+
+    def __init__(self, *args: Any, rho: float = 0.9, epsilon: float = 1e-8, **options: Any) -> None:
+        self.rho, self.epsilon = rho, epsilon
+        super().__init__(*args, **options)
+
+    def update(
+        self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
+    ) -> None:
+        (square,) = slots
+        square.assign(self.rho * square + (1 - self.rho) * tf.square(gradient))
+        variable.assign_sub(rate * gradient / (tf.sqrt(square) + self.epsilon))
+
+
+class Adam(Optimizer):
+    """Momentum and RMSprop together (Kingma and Ba, 2015), in TensorFlow 1's form."""
+
+    slot_names = ("mean", "square")
+
+    def __init__(
+        self,
+        *args: Any,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        **options: Any,
+    ) -> None:
+        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
+        super().__init__(*args, **options)
+
+    def update(
+        self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
+    ) -> None:
+        mean, square = slots
+        if tuned.runs_kernels():
+            updates.adam(self, variable, gradient, rate, mean, square)
+            return
+        mean.assign(self.beta1 * mean + (1 - self.beta1) * gradient)
+        square.assign(self.beta2 * square + (1 - self.beta2) * tf.square(gradient))
+        # Both averages start at zero, so for a while they are too small by a known factor.
+        t = tf.cast(self.step + 1, variable.dtype)
+        correction = tf.sqrt(1 - self.beta2**t) / (1 - self.beta1**t)
+        variable.assign_sub(rate * correction * mean / (tf.sqrt(square) + self.epsilon))
+
+
+class AdamW(Adam):
+    """Adam that also shrinks kernels, apart from the gradient (Loshchilov and Hutter, 2019).
+
+    Vectors, which are the biases and batch normalisation's gamma and beta, do not decay.
+    """
+
+    def __init__(self, *args: Any, weight_decay: float = 0.01, **options: Any) -> None:
+        self.weight_decay = weight_decay
+        super().__init__(*args, **options)
+
+    def update(
+        self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
+    ) -> None:
+        if len(variable.shape) > 1:
+            variable.assign_sub(rate * self.weight_decay * variable)
+        super().update(variable, gradient, rate, *slots)

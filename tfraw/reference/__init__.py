@@ -1,0 +1,63 @@
+"""Every op again in NumPy, with its backward pass derived by hand. TensorFlow is never imported.
+
+A function here takes what its twin in `tfraw.ops` takes, and returns `(output, backward)`.
+`backward` takes the loss's gradient by the output, `dy`, and returns its gradient by each
+differentiable input, by name.
+"""
+
+from tfraw.reference.activations import (
+    antirectifier,
+    gelu,
+    leaky_relu,
+    relu,
+    sigmoid,
+    softmax,
+    tanh,
+)
+from tfraw.reference.linear import dense, embedding, flatten, time_distributed
+from tfraw.reference.losses import (
+    accuracy,
+    categorical_cross_entropy,
+    correct,
+    l1_penalty,
+    l2_penalty,
+    sparse_cross_entropy,
+)
+from tfraw.reference.normalization import batch_norm, normalize
+from tfraw.reference.randomness import dropout, noise
+from tfraw.reference.recurrent import lstm, lstm_cell, rnn
+from tfraw.reference.warping import augment, warp
+from tfraw.reference.windows import average_pool, conv2d, global_average_pool, max_pool
+
+__all__ = [
+    "accuracy",
+    "antirectifier",
+    "augment",
+    "average_pool",
+    "batch_norm",
+    "categorical_cross_entropy",
+    "conv2d",
+    "correct",
+    "dense",
+    "dropout",
+    "embedding",
+    "flatten",
+    "gelu",
+    "global_average_pool",
+    "l1_penalty",
+    "l2_penalty",
+    "leaky_relu",
+    "lstm",
+    "lstm_cell",
+    "max_pool",
+    "noise",
+    "normalize",
+    "relu",
+    "rnn",
+    "sigmoid",
+    "softmax",
+    "sparse_cross_entropy",
+    "tanh",
+    "time_distributed",
+    "warp",
+]

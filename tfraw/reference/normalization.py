@@ -1,0 +1,55 @@
+"""Batch normalisation."""
+
+import numpy as np
+
+from tfraw.reference.conventions import Array, Gradients, Result
+
+
+def normalize(
+    x: Array,
+    mean: Array,
+    variance: Array,
+    gamma: Array,
+    beta: Array,
+    epsilon: float = 1e-3,
+    axis: int = -1,
+) -> Result:
+    others = _other_axes(x, axis)
+    mean, variance, gamma, beta = (np.expand_dims(v, others) for v in (mean, variance, gamma, beta))
+    deviation = np.sqrt(variance + epsilon)
+    standard = (x - mean) / deviation
+
+    def backward(dy: Array) -> Gradients:
+        dx = dy * gamma / deviation
+        return {
+            "x": dx,
+            "mean": -dx.sum(others),
+            "variance": -(dx * standard / (2 * deviation)).sum(others),
+            "gamma": (dy * standard).sum(others),
+            "beta": dy.sum(others),
+        }
+
+    return standard * gamma + beta, backward
+
+
+def batch_norm(
+    x: Array, gamma: Array, beta: Array, epsilon: float = 1e-3, axis: int = -1
+) -> Result:
+    others = _other_axes(x, axis)
+    mean, variance = x.mean(others), x.var(others)
+    y, normalize_backward = normalize(x, mean, variance, gamma, beta, epsilon, axis)
+
+    def backward(dy: Array) -> Gradients:
+        # x reaches y three ways: directly, through the mean, and through the variance.
+        d = normalize_backward(dy)
+        count = x.size / x.shape[axis]
+        d_mean, d_variance = (np.expand_dims(d[name], others) for name in ("mean", "variance"))
+        centred = x - np.expand_dims(mean, others)
+        dx = d["x"] + d_mean / count + d_variance * 2 * centred / count
+        return {"x": dx, "gamma": d["gamma"], "beta": d["beta"]}
+
+    return (y, mean, variance), backward
+
+
+def _other_axes(x: Array, axis: int) -> tuple[int, ...]:
+    return tuple(other for other in range(x.ndim) if other != axis % x.ndim)

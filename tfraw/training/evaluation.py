@@ -1,0 +1,98 @@
+"""Measure a network on a split, counting each example exactly once."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from tfraw import ops, tuned
+from tfraw.data.dataset import NO_TARGET, Split
+from tfraw.training.network import Network
+
+
+@dataclass(frozen=True)
+class Score:
+    """`loss` is the mean cross-entropy, with no smoothing or penalty. Padding is left out."""
+
+    loss: float
+    accuracy: float
+    targets: np.ndarray
+    predictions: np.ndarray
+
+    def confusion(self, classes: int) -> np.ndarray:
+        """Counts, with a row for each true class and a column for each predicted one."""
+        cells = self.targets.astype(np.int64) * classes + self.predictions
+        return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+    def precision_and_recall(self, classes: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each class, the share of its predictions that are right and of its examples found."""
+        right, predicted, present = (
+            np.bincount(indices, minlength=classes)
+            for indices in (
+                self.targets[self.targets == self.predictions],
+                self.predictions,
+                self.targets,
+            )
+        )
+        return right / np.maximum(predicted, 1), right / np.maximum(present, 1)
+
+
+class Evaluator:
+    """A network's forward pass, traced once for batches of any size."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        # Large enough to hide the cost of a call, small enough for activations to stay in cache.
+        pixels = math.prod(network.preprocessing.shape)
+        self.batch_size = max(1, min(256, 200_000 // pixels, 8 * network.settings.batch_size))
+        inputs = network.input_spec()
+        targets = tf.TensorSpec(
+            inputs.shape if network.preprocessing.every_step else [None], tf.int32
+        )
+        self._logits, self._judge = self._forward, self._losses_and_predictions
+        if network.settings.mode != "eager":
+            self._logits = tf.function(
+                self._logits, input_signature=[inputs], autograph=network.is_own
+            )
+            self._judge = tf.function(
+                self._judge, input_signature=[inputs, targets], autograph=network.is_own
+            )
+
+    def logits(self, inputs: np.ndarray) -> np.ndarray:
+        """The logits of any number of encoded inputs."""
+        return np.concatenate(
+            [self._logits(tf.constant(inputs[rows])) for rows in self._batches(len(inputs))]
+        )
+
+    def score(self, split: Split, between_batches: Callable[[], None] = lambda: None) -> Score:
+        """Score a split. `between_batches` may raise, to abandon a long evaluation."""
+        parts = []
+        for rows in self._batches(len(split)):
+            between_batches()
+            parts.append(
+                self._judge(tf.constant(split.inputs[rows]), tf.constant(split.targets[rows]))
+            )
+        is_real = split.targets != NO_TARGET
+        losses, predictions = (np.concatenate(part)[is_real] for part in zip(*parts, strict=True))
+        targets = split.targets[is_real]
+        return Score(
+            float(losses.mean(dtype=np.float64)),
+            float(np.mean(predictions == targets)),
+            targets,
+            predictions,
+        )
+
+    def _batches(self, count: int) -> Iterator[slice]:
+        return (slice(start, start + self.batch_size) for start in range(0, count, self.batch_size))
+
+    def _forward(self, inputs: tf.Tensor) -> tf.Tensor:
+        with tuned.path("plain" if self.network.settings.plain else "graph"):
+            return self.network(inputs, training=False)
+
+    def _losses_and_predictions(
+        self, inputs: tf.Tensor, targets: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        logits = self._forward(inputs)
+        return ops.sparse_cross_entropy(logits, tf.maximum(targets, 0)), tf.argmax(logits, axis=-1)

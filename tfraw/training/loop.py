@@ -1,0 +1,232 @@
+"""The training loop: step, validate, save, and at the very end read the test split."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tfraw import ops
+from tfraw.errors import InterruptedRun
+from tfraw.training import diagnosis, signals
+from tfraw.training.distribution import Cluster
+from tfraw.training.evaluation import Evaluator
+from tfraw.training.folder import RUNS, RunFolder
+from tfraw.training.job import Job, prepare
+from tfraw.training.journal import Journal
+from tfraw.training.network import Network
+from tfraw.training.records import Result, Validation
+from tfraw.training.step import Batch
+from tfraw.training.trainer import Trainer
+
+_TURN_SECONDS = 0.25  # how long the compiled loop may keep Python, and so Ctrl-C, waiting
+
+
+def train(
+    run_dir: str | os.PathLike[str] | None = None, resume: bool = False, **settings: Any
+) -> Result | None:
+    """Train a network and return its result: `train(model="cnn", steps=10_000)`.
+
+    The keywords are the fields of `Settings`, and override the model's recipe. `model` may also be
+    a `tf.Module` or its class, `dataset` arrays or a `tf.data.Dataset`, and `optimizer` a subclass
+    of `Optimizer`. Of several workers, only the chief gets a result.
+    """
+    training = Training(prepare(run_dir, resume, **settings))
+    for _ in training:
+        pass
+    return training.result
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int
+
+
+class Training:
+    """Iterate to train. It yields `Progress` a few times a second, and each `Validation`."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.settings = job, job.settings
+        self.cluster = Cluster(self.settings.strategy)
+        with self.cluster.scope():
+            self.network = Network(self.settings, job.dataset.preprocessing, job.own_model)
+        self.trainer = Trainer(self.network, self.cluster, job.own_optimizer)
+        self.evaluator = Evaluator(self.network)
+        self.folder = job.folder or (
+            RunFolder.new(self.settings.model) if self.cluster.is_chief else RunFolder(RUNS)
+        )
+        self.journal = Journal(job, self.folder, self.trainer)
+        self.result: Result | None = None
+        self.steps, self.validate_every = (
+            self.settings.steps or 0,
+            self.settings.validate_every or 0,
+        )
+        self._turns: list[tuple[int, float]] = []  # the steps and the seconds of each
+        self._signals: list[int] = []
+        self._started = 0.0
+
+    @property
+    def step(self) -> int:
+        """How many steps have been taken."""
+        return int(self.trainer.optimizer.step.numpy())
+
+    def __iter__(self) -> Iterator[Progress | Validation]:
+        with self.journal.locked(), signals.deferred() as self._signals, self.cluster.watched():
+            self.result = self.journal.earlier_result()
+            if self.result is None:
+                self.journal.open()
+                self.cluster.require_same("the step to start from", self.step)
+                yield from self._train()
+                self._finish()
+
+    def _train(self) -> Iterator[Progress | Validation]:
+        history = self.journal.history
+        saved_at = time.perf_counter()
+        self._started = saved_at - (history[-1].seconds if history else 0)
+        self.trainer.feed(self.job.dataset.train)
+        yield Progress(self.step)
+        while True:
+            step = self.step
+            is_due = step % self.validate_every == 0 or step == self.steps
+            if is_due and not (history and history[-1].step == step):
+                yield self._validate()
+            is_patient = self.journal.since_best < (self.settings.patience or math.inf)
+            if not self.cluster.least(step < self.steps and is_patient):
+                return
+            if step == 0 or time.perf_counter() - saved_at >= self.settings.checkpoint_seconds:
+                self._save()
+                saved_at = time.perf_counter()
+            self._advance(min(self.validate_every - step % self.validate_every, self.steps - step))
+            yield Progress(self.step)
+
+    def _advance(self, until_validation: int) -> None:
+        """Take a turn's worth of steps. How they are grouped never changes the weights."""
+        count = max(1, min(self._turn_steps(), until_validation - 1))
+        count = self.cluster.least(0 if self._signals else count)
+        if count == 0:
+            self._stop()
+        measure = until_validation == 1  # the last step before a validation feeds layers.csv
+        before = self._weights() if measure else []
+
+        start = time.perf_counter()
+        tally = self.trainer.run(count, self.journal.totals.numpy(), measure)
+        self._turns.append((count, time.perf_counter() - start))
+        if not np.isfinite(tally.totals).all():
+            self._explain_loss()
+        self.journal.totals.assign(tally.totals)
+        if measure:
+            ratios = [
+                _norm(new - old) / (_norm(old) or math.inf)
+                for old, new in zip(before, self._weights(), strict=True)
+            ]
+            self.journal.measured.assign(np.column_stack([tally.gradient_norms, ratios]))
+
+    def _turn_steps(self) -> int:
+        """As many steps as fit in a turn, at the pace of the last two."""
+        return math.ceil(_TURN_SECONDS / _pace(self._turns[-2:])) if self._turns else 1
+
+    def _validate(self) -> Validation:
+        subset = self.job.dataset.validation.sample(self.settings.validation_examples)
+        score = self.evaluator.score(subset, self._stop_if_asked)
+        if not math.isfinite(score.loss):
+            sample = subset.sample(self.evaluator.batch_size)
+            self._diverge(
+                "the validation loss", self.step, Batch.of(sample.inputs, sample.targets), None
+            )
+        steps, *sums = self.journal.totals.numpy().tolist()
+        loss, accuracy = (total / steps if steps else None for total in sums)
+        rate = float(self.trainer.optimizer.rate(max(self.step - 1, 0)))
+        row = Validation(
+            self.step, loss, accuracy, score.loss, score.accuracy, rate, self._seconds()
+        )
+        self.journal.record(
+            row, dict(zip(self.network.trainable, map(_norm, self._weights()), strict=True))
+        )
+        return row
+
+    def _finish(self) -> None:
+        self._save()
+        if not self.cluster.is_chief:
+            return
+        seconds = self._seconds()
+        best_step = self.journal.best_weights.restore() if self.settings.patience else None
+        dataset = self.job.dataset
+        validation, test = (
+            self.evaluator.score(s, self._stop_if_asked) for s in (dataset.validation, dataset.test)
+        )
+        of_target = (
+            [float(each[1]) for each in test.precision_and_recall(2)]
+            if self.settings.target_class
+            else []
+        )
+        steady = self._turns[1:] or self._turns or [(self.step, seconds)]  # the first one traces
+        self.result = Result(
+            self.folder.path,
+            self.step,
+            self.network.parameters,
+            validation.accuracy,
+            validation.loss,
+            test.accuracy,
+            test.loss,
+            seconds,
+            round(1000 * _pace(steady), 4),
+            best_step,
+            *of_target,
+        )
+        self.folder.write_result(self.result)
+
+    def _save(self) -> None:
+        """Write a checkpoint, unless that would replace a good one with a ruined one."""
+        if not all(
+            np.isfinite(variable.numpy()).all() for variable in self.network.variables.values()
+        ):
+            self._diverge("a weight", self.step, self.trainer.next_batch(), None)
+        self.journal.save(self.step)
+
+    def _stop_if_asked(self) -> None:
+        if self._signals and self.cluster.workers == 1:  # several stop together, between steps
+            self._stop()
+
+    def _stop(self) -> NoReturn:
+        self._save()
+        raise InterruptedRun(
+            str(self.folder.path), self.step, self._signals[0] if self._signals else 0
+        )
+
+    def _explain_loss(self) -> NoReturn:
+        """The bad step has already ruined the weights, so replay the run up to just before it."""
+        bad_step = self.step
+        if self.cluster.workers > 1:  # the others may not have the checkpoint
+            raise diagnosis.diverged(
+                self.network, "the loss", bad_step, "", self.journal.latest.step
+            )
+        self.journal.latest.restore()
+        self.trainer.feed(self.job.dataset.train)
+        while self.step < bad_step - 1 and not self._signals:
+            self.trainer.run(min(bad_step - 1 - self.step, self._turn_steps()))
+        self._diverge(
+            "the loss", bad_step, self.trainer.next_batch(), ops.Key(self.settings.seed, self.step)
+        )
+
+    def _diverge(self, what: str, step: int, batch: Batch, key: ops.Key | None) -> NoReturn:
+        culprit = diagnosis.first_non_finite(self.network, batch, key)
+        raise diagnosis.diverged(self.network, what, step, culprit, self.journal.latest.step)
+
+    def _weights(self) -> list[np.ndarray]:
+        return [variable.numpy() for variable in self.network.trainable.values()]
+
+    def _seconds(self) -> float:
+        return round(time.perf_counter() - self._started, 3)
+
+
+def _pace(turns: list[tuple[int, float]]) -> float:
+    """Seconds a step."""
+    return sum(seconds for _, seconds in turns) / sum(steps for steps, _ in turns)
+
+
+def _norm(array: np.ndarray) -> float:
+    # Not np.linalg.norm: its BLAS threads keep spinning afterwards, and slow the next steps.
+    return math.sqrt(np.einsum("i,i", array.ravel(), array.ravel()))

@@ -1,0 +1,141 @@
+"""A model together with what stands between it and stored data: scaling, augmentation, types."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw import models, ops
+from tfraw.blueprint.plan import plan, require_memory
+from tfraw.data.dataset import Preprocessing
+from tfraw.errors import TfrawError
+from tfraw.layers import call, named_variables
+from tfraw.models import own
+from tfraw.recipes import is_own_model, layers_of
+from tfraw.settings import Settings
+
+
+class Network:
+    """Called with inputs as a split stores them (bytes, features or token ids); returns logits.
+
+    `own_model` is the user's module, class or `file.py:Class`, where the settings call for one. No
+    file is ever run just because the settings name it.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        preprocessing: Preprocessing,
+        own_model: Any = None,
+        dtype: tf.DType = tf.float32,
+    ) -> None:
+        self.settings, self.preprocessing, self.dtype = settings, preprocessing, dtype
+        self.is_own = is_own_model(settings.model)
+        self.model = self._build_own(own_model) if self.is_own else self._build()
+        self.variables = named_variables(self.model)
+        self.trainable = {name: v for name, v in self.variables.items() if v.trainable}
+        if self.is_own:
+            self._check_own()
+
+    @property
+    def parameters(self) -> int:
+        return sum(math.prod(variable.shape) for variable in self.trainable.values())
+
+    def input_spec(self, batch_size: int | None = None) -> tf.TensorSpec:
+        return tf.TensorSpec(
+            [batch_size, *self.preprocessing.shape], self.preprocessing.dtype, "inputs"
+        )
+
+    def __call__(
+        self, inputs: tf.Tensor, training: bool = False, key: ops.Key | None = None
+    ) -> tf.Tensor:
+        x, settings = self.scaled(inputs), self.settings
+        warps = (settings.shift, settings.rotate, settings.scale, settings.flip)
+        if training and key is not None and any(warps):
+            x = ops.augment(x, key.fold(0), *warps)
+        if settings.precision == "bfloat16" and x.dtype == tf.float32:
+            x = tf.cast(x, tf.bfloat16)
+        logits = call(self.model, x, training=training, key=None if key is None else key.fold(1))
+        return tf.cast(logits, self.dtype)
+
+    def scaled(self, inputs: tf.Tensor) -> tf.Tensor:
+        """Stored inputs as the model sees them."""
+        if self.preprocessing.is_text:
+            return tf.convert_to_tensor(inputs)
+        with tf.name_scope("scaling"):
+            x, mean, scale = (
+                tf.cast(inputs, self.dtype),
+                self.preprocessing.mean,
+                self.preprocessing.scale,
+            )
+            return (x - mean if any(mean) else x) / (scale if len(scale) > 1 else scale[0])
+
+    def penalty(self) -> tf.Tensor | float:
+        """`l1` and `l2` on every kernel, and whatever any module's own `penalty()` asks."""
+        modules = (self.model, *self.model.submodules)
+        costs = [
+            module.penalty() for module in modules if callable(getattr(module, "penalty", None))
+        ]
+        kernels = [variable for variable in self.trainable.values() if len(variable.shape) > 1]
+        for penalty, strength in (
+            (ops.l1_penalty, self.settings.l1),
+            (ops.l2_penalty, self.settings.l2),
+        ):
+            costs += [penalty(kernel, strength) for kernel in kernels if strength]
+        return sum(costs, 0.0)
+
+    def _build(self) -> tf.Module:
+        settings, data = self.settings, self.preprocessing
+        layers = layers_of(settings) or ""
+        text = {"vocabulary": len(data.vocabulary), "every_step": data.every_step}
+        if not settings.layers and (data.is_text or (settings.filters and len(data.shape) != 3)):
+            suited = "text_lstm" if data.is_text else "mlp"
+            raise TfrawError(
+                f"{settings.model} cannot read {data.kind}, which {settings.dataset} holds; "
+                f"try `model={suited}`"
+            )
+        require_memory(plan(layers, data.shape, len(data.classes), **text), settings.batch_size)  # type: ignore[arg-type]
+        contract = (data.shape, len(data.classes), settings.seed, self.dtype)
+        if settings.layers:
+            return models.Stack(*contract, layers=layers, **text)  # type: ignore[arg-type]
+        written_out = {"logistic": models.Logistic, "mlp": models.MLP, "cnn": models.CNN}
+        activation = getattr(ops, settings.activation or "relu")
+        sizes = {"filters": settings.filters, "hidden": settings.hidden, "activation": activation}
+        return call(written_out[settings.model], *contract, **sizes)
+
+    def _build_own(self, own_model: Any) -> tf.Module:
+        name, data = self.settings.model, self.preprocessing
+        if own_model is None:
+            example = f"`model={name}`" if ".py:" in name else "model=YourClass from Python"
+            raise TfrawError(
+                f"this run trained your own model, and tfraw runs no code unless you name it; "
+                f"add {example}"
+            )
+        maker = own.load_class(own_model) if isinstance(own_model, str) else own_model
+        return own.build(
+            maker,
+            data.shape,
+            len(data.classes),
+            self.settings.seed,
+            self.dtype,
+            len(data.vocabulary),
+        )
+
+    def _check_own(self) -> None:
+        """Trace the user's model once, so that its mistakes show before any work is done."""
+        name, data = self.settings.model, self.preprocessing
+        if not self.trainable:
+            raise TfrawError(
+                f"{name} has no trainable variables; make them in __init__, as attributes"
+            )
+        with own.blamed_on(f"calling {name}"):
+            traced = tf.function(lambda x: self(x, training=True, key=ops.Key(0)))
+            shape = traced.get_concrete_function(self.input_spec(2)).output_shapes
+        if len(named_variables(self.model)) != len(self.variables):
+            raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")
+        expected = [2, *(data.shape if data.every_step else ()), len(data.classes)]
+        if not shape.is_compatible_with(expected):
+            raise TfrawError(
+                f"for a batch of 2, {name} returns shape {shape}; "
+                f"expected logits of shape {tuple(expected)}"
+            )

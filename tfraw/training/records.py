@@ -1,0 +1,97 @@
+"""What a run writes down: its configuration, its rows of metrics, and its result."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tfraw.data.dataset import Preprocessing
+from tfraw.settings import Settings
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Config:
+    """config.json: all that it takes to rebuild the model and its preprocessing."""
+
+    settings: Settings
+    preprocessing: Preprocessing
+    fingerprints: Mapping[str, str]  # of each split, to notice changed data
+    versions: Mapping[str, str]
+
+    def to_json(self) -> dict[str, Any]:
+        preprocessing = asdict(self.preprocessing)
+        return {
+            "format_version": FORMAT_VERSION,
+            **asdict(self.settings),
+            "classes": preprocessing.pop("classes"),
+            "preprocessing": preprocessing,
+            "fingerprints": dict(self.fingerprints),
+            "versions": dict(self.versions),
+        }
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Config":
+        rest = {key: value for key, value in document.items() if key != "format_version"}
+        encoding = {**rest.pop("preprocessing"), "classes": rest.pop("classes")}
+        frozen: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in encoding.items()
+        }
+        fingerprints, versions = rest.pop("fingerprints"), rest.pop("versions")
+        return cls(Settings(**rest), Preprocessing(**frozen), fingerprints, versions)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A row of metrics.csv. Training figures are means since the row before; step 0 has none."""
+
+    step: int
+    train_loss: float | None
+    train_accuracy: float | None
+    validation_loss: float
+    validation_accuracy: float
+    learning_rate: float
+    seconds: float
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        """What `patience` compares: the accuracy, and between equals the lower loss."""
+        return self.validation_accuracy, -self.validation_loss
+
+
+@dataclass(frozen=True)
+class LayerRow:
+    """A row of layers.csv: one variable, in the last step before a validation."""
+
+    step: int
+    variable: str
+    weight_norm: float
+    gradient_norm: float | None
+    update_ratio: float | None  # the norm of that step's change, over the norm of the weights
+
+
+@dataclass(frozen=True)
+class Result:
+    """result.json. Accuracies are fractions, of the whole validation and test sets."""
+
+    run_dir: Path = field(compare=False)
+    steps: int
+    parameters: int
+    validation_accuracy: float
+    validation_loss: float
+    test_accuracy: float
+    test_loss: float
+    train_seconds: float
+    step_ms: float
+    best_step: int | None = None  # with `patience`, the step whose weights were kept
+    test_precision: float | None = None  # with `target_class`, of that class
+    test_recall: float | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """The folder's own path is left out, so that the folder can move."""
+        return {k: v for k, v in asdict(self).items() if v is not None and k != "run_dir"}
+
+    def __fspath__(self) -> str:
+        """A result can stand wherever its run folder is asked for."""
+        return str(self.run_dir)

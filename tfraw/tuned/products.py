@@ -1,0 +1,37 @@
+"""A wide dense layer whose kernel is never copied.
+
+With a small batch, rearranging a large kernel costs about as much as multiplying by it, and the
+ordinary `MatMul` kernels rearrange it both forward and backward.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw import tuned
+from tfraw.tuned.gradients import with_gradient
+
+_LARGE = 100_000  # weights in a kernel
+
+
+def dense(
+    plain: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
+) -> tf.Tensor:
+    if not tuned.runs_kernels() or len(x.shape) != 2 or kernel.shape[0] * kernel.shape[1] < _LARGE:
+        return plain(x, kernel, bias)
+    return with_gradient(_product, x, tf.cast(kernel, x.dtype)) + tf.cast(bias, x.dtype)
+
+
+def _product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
+    def backward(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # dy @ kernel^T, as (kernel @ dy^T)^T: only the small matrices are transposed.
+        dx = tf.transpose(_matmul(kernel, dy, transpose_b=True))
+        return dx, _matmul(x, dy, transpose_a=True)
+
+    return _matmul(x, kernel), backward
+
+
+def _matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
+    """A batch of one product, because oneDNN's batched kernel reads its operands where they lie."""
+    return tf.squeeze(tf.matmul(tf.expand_dims(a, 0), tf.expand_dims(b, 0), **transposes), 0)

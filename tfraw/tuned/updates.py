@@ -1,0 +1,36 @@
+"""Optimizer updates as single kernels, which pass over a variable and its slots once."""
+
+from typing import Any
+
+import tensorflow as tf
+
+
+def adam(
+    optimizer: Any,
+    variable: tf.Variable,
+    gradient: tf.Tensor,
+    rate: tf.Tensor,
+    mean: tf.Variable,
+    square: tf.Variable,
+) -> None:
+    t = tf.cast(optimizer.step + 1, variable.dtype)
+    beta1, beta2, epsilon = (
+        tf.constant(value, variable.dtype)
+        for value in (optimizer.beta1, optimizer.beta2, optimizer.epsilon)
+    )
+    tf.raw_ops.ResourceApplyAdam(
+        var=variable.handle,
+        m=mean.handle,
+        v=square.handle,
+        beta1_power=beta1**t,
+        beta2_power=beta2**t,
+        lr=rate,
+        beta1=beta1,
+        beta2=beta2,
+        epsilon=epsilon,
+        grad=gradient,
+    )
+
+
+def gradient_descent(variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor) -> None:
+    tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=gradient)
