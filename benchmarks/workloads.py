@@ -58,7 +58,7 @@ class Workload:
         return x.reshape(BATCHES, -1, *x.shape[1:]), y.reshape(BATCHES, -1, *y.shape[1:])
 
     def flops(self, examples: int | None = None) -> float:
-        """Of the matrix products and direct convolutions: of a step, or of predicting `examples`."""
+        """Of the products and direct convolutions in a step, or in predicting `examples`."""
         products = []
         for layer in self.layers:
             if layer.kind in ("dense", "conv", "time_distributed"):

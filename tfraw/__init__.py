@@ -17,6 +17,7 @@ _MODULE_OF = {
     "RECIPES": "recipes",
     "TfrawError": "errors",
     "Training": "training.loop",
+    "compare": "study.compare",
     "evaluate": "inference.evaluate",
     "generate": "inference.generate",
     "load_dataset": "data.loading",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from tfraw.inference.generate import generate as generate
     from tfraw.inference.run import open_run as open_run
     from tfraw.recipes import RECIPES as RECIPES
+    from tfraw.study.compare import compare as compare
     from tfraw.training.job import prepare as prepare
     from tfraw.training.loop import Training as Training
     from tfraw.training.loop import train as train

@@ -232,9 +232,12 @@ def _check_training(given: dict[str, Any], settings: Settings) -> None:
 
 
 def _fastest_mode(settings: Settings) -> str:
-    """XLA wins on matrix products and loops, and loses to oneDNN on convolution and pooling."""
+    """XLA wins on dense layers, and loses to oneDNN on convolution and pooling.
+
+    In graph mode a recurrent layer compiles its own loops, and runs two at once.
+    """
     layers = layers_of(settings)
     if layers is None or settings.is_distributed or settings.plain:
         return "graph"
     kinds = {word.kind for word in words.parse(layers)}
-    return "graph" if kinds & {"conv", "pool", "avg_pool"} else "xla"
+    return "graph" if kinds & {"conv", "pool", "avg_pool", "lstm", "rnn"} else "xla"

@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras import layers, ops
 
 from benchmarks.peers import Ways, repeatedly
-from benchmarks.workloads import BATCHES, Workload
+from benchmarks.workloads import Workload
 from tfraw.blueprint.plan import Planned
 
 
@@ -16,7 +16,7 @@ def trainers(work: Workload) -> Ways:
     batches = tf.data.Dataset.from_tensor_slices(work.batches()).cache().repeat()
     rule = {"sgd": "SGD", "adam": "Adam", "rmsprop": "RMSprop"}[settings.optimizer]
     # `fit` rounds up to whole executions. The cheaper the step, the more of them go into one.
-    together = BATCHES if work.flops() < 5e8 else 2
+    together = max(1, min(100, round(2e10 / work.flops())))
     for xla in (False, True):
         model = _model(work)
         optimizer = getattr(keras.optimizers, rule)(
@@ -34,6 +34,7 @@ def trainers(work: Workload) -> Ways:
                 batches,
                 steps_per_epoch=together * (1 + -(-steps // together)),
                 verbose=0,
+                shuffle=False,
                 callbacks=[clock],
             )
             return steps * (clock.times[-1] - clock.times[0]) / (together * (len(clock.times) - 1))
@@ -59,7 +60,7 @@ class _Clock(keras.callbacks.Callback):
         super().__init__()
         self.times: list[float] = []
 
-    def on_train_batch_end(self, *_: object) -> None:
+    def on_train_batch_end(self, batch: int, logs: object = None) -> None:
         self.times.append(time.perf_counter())
 
 
@@ -77,9 +78,11 @@ def _layer(layer: Planned, reads: str) -> keras.Layer:
         case "dense" | "time_distributed":
             return layers.Dense(given["units"])
         case "conv":
-            return layers.Conv2D(given["filters"], given["size"], given["stride"], given["padding"])
+            return layers.Conv2D(
+                given["filters"], given["size"], given["stride"], given["padding"].lower()
+            )
         case "pool":
-            return layers.MaxPooling2D(given["size"], given["stride"], given["padding"])
+            return layers.MaxPooling2D(given["size"], given["stride"], given["padding"].lower())
         case "global_pool":
             return layers.GlobalAveragePooling2D()
         case "flatten" | "rows":

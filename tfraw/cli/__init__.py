@@ -14,11 +14,13 @@ from collections.abc import Sequence
 import tfraw
 from tfraw.cli import flags, terminal
 from tfraw.errors import TfrawError, TfrawWarning, unknown
+from tfraw.settings import SWITCH
 
 COMMANDS = {
     "train": "train a network (the default command)",
     "models": "list the networks and their recipes",
     "evaluate": "loss, accuracy, precision, recall and confusion of a run",
+    "compare": "several variants over several seeds, side by side",
     "generate": "write text with a character model",
 }
 
@@ -54,23 +56,20 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if words[:1] == ["help"]:
         words = [*words[1:], "--help"]
-    if not (words and words[0][:1] != "-"):  # a command may also follow flags of the form --a=b
-        spelt = [
-            w
-            for w, before in zip(words[1:], words, strict=False)
-            if w in COMMANDS and "=" in before
-        ]
-        name = spelt[0] if spelt else None
-    else:
-        name = words[0]
+    # The command is the first word that is neither a flag nor the value of the flag before it.
+    pairs = zip(words, ["", *words], strict=False)
+    name = next((w for w, before in pairs if w[:1] != "-" and ("=" in before or not before)), None)
     if name is not None:
         if name not in COMMANDS:
             raise unknown("command", name, COMMANDS)
         words.remove(name)
     command = importlib.import_module(f"tfraw.cli.{name or 'train'}")
-    parser = flags.Parser(name or "train", command)
+    parser = flags.Parser(name or "train", command.ARGUMENTS)
+    command.define(parser)
+    parser.add("json", SWITCH, "print one JSON document instead", "Output")
+    parser.add("verbose", SWITCH, "show TensorFlow's own messages", "Output")
     if {"--help", "-h", "--helpfull", "--helpshort"} & set(words):
-        print(parser.help(COMMANDS if name is None else {}))
+        print(parser.help(command.__doc__ or "", COMMANDS if name is None else {}))
         return 0
     arguments, options = parser.parse(words)
     terminal.verbose = options.pop("verbose", False)

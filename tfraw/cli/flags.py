@@ -7,15 +7,14 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from absl import flags
 
 from tfraw.errors import TfrawError, unknown
-from tfraw.settings import SWITCH, TEXT, Settings, Values
+from tfraw.settings import TEXT, Settings, Values
 
-_SETTINGS = {setting.name: setting for setting in fields(Settings)}
+SETTINGS = {setting.name: setting for setting in fields(Settings)}
 _DEFINE = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,
@@ -36,17 +35,24 @@ def respelt(message: str) -> str:
     return re.sub(r"`([a-z][a-z0-9_]*(?:=[^`]*)?)`", r"--\1", message)
 
 
+def setting_from_text(name: str, text: str) -> Any:
+    """A setting's value, read as its flag would be."""
+    if name not in SETTINGS:
+        raise unknown("setting", name, SETTINGS)
+    parser = Parser("train")
+    parser.add_settings([name])
+    _, options = parser.parse([f"--{name}={text}"])
+    return options[name]
+
+
 class Parser:
     """The flags of one command. A flag that is not given is absent from the options."""
 
-    def __init__(self, name: str, command: ModuleType) -> None:
-        self.name, self.command = name, command
+    def __init__(self, name: str, arguments: str = "") -> None:
+        self.name, self.arguments = name, arguments
         self.flags = flags.FlagValues()
         self.values: dict[str, Values] = {}
         self.groups: dict[str, list[str]] = {}
-        command.define(self)
-        self.add("json", SWITCH, "print one JSON document instead", "Output")
-        self.add("verbose", SWITCH, "show TensorFlow's own messages", "Output")
 
     def add(self, name: str, values: Values, meaning: str, group: str = "Flags") -> None:
         self.values[name] = values
@@ -59,9 +65,9 @@ class Parser:
         self.groups.setdefault(group, []).append(name)
         flags.DEFINE_multi_string(name, None, meaning, flag_values=self.flags)
 
-    def add_settings(self, names: Iterable[str] = _SETTINGS) -> None:
+    def add_settings(self, names: Iterable[str] = SETTINGS) -> None:
         for name in names:
-            about = _SETTINGS[name].metadata
+            about = SETTINGS[name].metadata
             self.add(name, about["values"], about["help"], about["group"])
 
     def add_own_model(self) -> None:
@@ -78,11 +84,9 @@ class Parser:
         given = {name: self.flags[name].value for name in self.values if self.flags[name].present}
         return arguments, {name: self._checked(name, value) for name, value in given.items()}
 
-    def help(self, commands: Mapping[str, str]) -> str:
-        usage = (
-            f"usage: {program()} {'[COMMAND]' if commands else self.name} {self.command.ARGUMENTS}"
-        )
-        about = (self.command.__doc__ or "").strip().replace("tfraw ", f"{program()} ")
+    def help(self, about: str, commands: Mapping[str, str]) -> str:
+        usage = f"usage: {program()} {'[COMMAND]' if commands else self.name} {self.arguments}"
+        about = about.strip().replace("tfraw ", f"{program()} ")
         sections = [f"{usage.rstrip()} [--flags]", respelt(about)]
         if commands:
             sections.append(_section("Commands (each has its own --help)", commands))
@@ -103,17 +107,17 @@ class Parser:
 
     def _check_count(self, arguments: list[str]) -> None:
         """ARGUMENTS reads like a usage line: RUN, [OP], INPUT..."""
-        expected = self.command.ARGUMENTS.split()
-        usage = f"usage: {program()} {self.name} {self.command.ARGUMENTS}".rstrip()
+        expected = self.arguments.split()
+        usage = f"usage: {program()} {self.name} {self.arguments}".rstrip()
         if len(arguments) < sum(not word.startswith("[") for word in expected):
             raise TfrawError(f"{expected[len(arguments)].rstrip('.')} is missing; {usage}")
-        if len(arguments) > len(expected) and "..." not in self.command.ARGUMENTS:
+        if len(arguments) > len(expected) and "..." not in self.arguments:
             raise TfrawError(
                 f"unexpected argument {arguments[len(expected)]!r}; {usage} [--flag=value]"
             )
 
     def _unknown(self, name: str) -> TfrawError:
-        if name in _SETTINGS or name in ("run_dir", "resume"):
+        if name in SETTINGS or name in ("run_dir", "resume"):
             return TfrawError(
                 f"--{name} does not apply to {self.name}; see {program()} {self.name} --help"
             )

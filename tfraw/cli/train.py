@@ -10,6 +10,7 @@ Ctrl-C saves the run before it stops.
 
 import shlex
 import signal
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tfraw.cli import terminal
@@ -44,7 +45,8 @@ def run(_: list[str], options: dict[str, Any]) -> int:
     own = f" --model={shlex.quote(job.own_model)}" if job.own_model else ""
     folder = shlex.quote(str(training.folder.path))
     try:
-        follow(training, terminal.note if as_json else terminal.say)
+        show = terminal.note if as_json else terminal.say
+        follow(training, show if training.cluster.is_chief else None)
     except InterruptedRun as stop:
         terminal.note(str(stop))
         terminal.note(f"  evaluate: {program()} evaluate {folder}{own}")
@@ -59,21 +61,25 @@ def run(_: list[str], options: dict[str, Any]) -> int:
     return 0
 
 
-def follow(training: "Training", show: Any) -> None:
-    """Run a training to its end, with a progress bar and a line for each validation."""
+def follow(training: "Training", show: Callable[[str], None] | None = None) -> None:
+    """Run a training to its end, with a progress bar. `show` gets a line for each validation."""
     from tfraw.training.records import Validation
 
     with terminal.progress_bar(training.settings.model, training.steps) as move:
         for count, event in enumerate(training):
-            if count == 0 and training.cluster.is_chief:
+            if show and count == 0:
                 _introduce(training.job, training.network.parameters, event.step)
-            if isinstance(event, Validation) and training.cluster.is_chief:
+            if show and isinstance(event, Validation):
                 per_character = training.network.preprocessing.every_step
                 loss = f", loss {event.validation_loss:.3f}" if per_character else ""
                 show(
                     f"step {event.step}, validation accuracy {event.validation_accuracy:.3f}{loss}"
                 )
             move(event.step)
+    if training.result is not None:
+        from tfraw.study.curves import save_curves
+
+        save_curves(training.result)
 
 
 def _introduce(job: "Job", parameters: int, step: int) -> None:

@@ -47,7 +47,7 @@ def diverged(
         f"The learning rate is probably too high: "
         f"try `learning_rate={rate / 10:g}`, or `clip_norm=1`"
         if step > 1 or "update" in culprit
-        else "No weight had been updated yet, so look at the data's values and the model's arithmetic"
+        else "No weight had been updated yet, so look at the data and the model's arithmetic"
     )
     where = f": {culprit}" if culprit else ""
     kept = (

@@ -97,7 +97,7 @@ class RunFolder:
                 f"{self.path} {problem}; expected the folder that training wrote, such as "
                 f"runs/cnn-1"
             )
-        with self._reading("config.json") as text:
+        with self.reading("config.json") as text:
             document = json.loads(text)
             version = document["format_version"]
             if version <= FORMAT_VERSION:
@@ -108,17 +108,20 @@ class RunFolder:
         )
 
     def write_config(self, config: Config) -> None:
-        self._replace("config.json", json.dumps(config.to_json(), indent=2) + "\n")
+        self.write_json("config.json", config.to_json())
 
     def read_result(self) -> Result | None:
         """The result, if the run has finished."""
         if not (self.path / "result.json").exists():
             return None
-        with self._reading("result.json") as text:
+        with self.reading("result.json") as text:
             return Result(self.path, **json.loads(text))
 
     def write_result(self, result: Result) -> None:
-        self._replace("result.json", json.dumps(result.to_json(), indent=2) + "\n")
+        self.write_json("result.json", result.to_json())
+
+    def write_json(self, name: str, document: Any) -> None:
+        self._replace(name, json.dumps(document, indent=2) + "\n")
 
     def read_metrics(self) -> list[Validation]:
         return self._read_rows(Validation)
@@ -148,7 +151,7 @@ class RunFolder:
 
         if not (self.path / _TABLES[kind]).exists():
             return []
-        with self._reading(_TABLES[kind]) as text:
+        with self.reading(_TABLES[kind]) as text:
             whole_lines = text.split("\n")[:-1]  # a crash may have cut the last one short
             return [
                 kind(**{k: value(k, v) for k, v in row.items()})
@@ -156,7 +159,8 @@ class RunFolder:
             ]
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[str]:
+    def reading(self, name: str) -> Iterator[str]:
+        """A file's text. A failure to make sense of it becomes an error that names the file."""
         try:
             yield (self.path / name).read_text(encoding="utf-8")
         except (ValueError, TypeError, KeyError) as error:

@@ -15,6 +15,7 @@ from tfraw.data.loading import load
 from tfraw.errors import TfrawError
 from tfraw.settings import Settings, check_names, is_stand_in, stand_in
 from tfraw.training import workers
+from tfraw.training.fit import require_fit
 from tfraw.training.folder import RUNS, RunFolder
 from tfraw.training.records import Config
 
@@ -66,6 +67,7 @@ def prepare(
             raise TfrawError(f"this run's {name} was passed from Python; pass it again, as {name}=")
 
     dataset = dataset_of(settings, objects.get("dataset"))
+    require_fit(settings, dataset.preprocessing)
     settings = _in_steps(settings, len(dataset.train))
     if config:
         _check_resumable(config, settings, dataset)

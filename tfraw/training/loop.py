@@ -34,10 +34,7 @@ def train(
     a `tf.Module` or its class, `dataset` arrays or a `tf.data.Dataset`, and `optimizer` a subclass
     of `Optimizer`. Of several workers, only the chief gets a result.
     """
-    training = Training(prepare(run_dir, resume, **settings))
-    for _ in training:
-        pass
-    return training.result
+    return Training(prepare(run_dir, resume, **settings)).run()
 
 
 @dataclass(frozen=True)
@@ -72,6 +69,12 @@ class Training:
     def step(self) -> int:
         """How many steps have been taken."""
         return int(self.trainer.optimizer.step.numpy())
+
+    def run(self) -> Result | None:
+        """Train to the end, unwatched."""
+        for _ in self:
+            pass
+        return self.result
 
     def __iter__(self) -> Iterator[Progress | Validation]:
         with self.journal.locked(), signals.deferred() as self._signals, self.cluster.watched():

@@ -6,13 +6,13 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw import models, ops
-from tfraw.blueprint.plan import plan, require_memory
 from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError
 from tfraw.layers import call, named_variables
 from tfraw.models import own
-from tfraw.recipes import is_own_model, layers_of
+from tfraw.recipes import is_own_model
 from tfraw.settings import Settings
+from tfraw.training.fit import require_fit
 
 
 class Network:
@@ -86,18 +86,15 @@ class Network:
 
     def _build(self) -> tf.Module:
         settings, data = self.settings, self.preprocessing
-        layers = layers_of(settings) or ""
-        text = {"vocabulary": len(data.vocabulary), "every_step": data.every_step}
-        if not settings.layers and (data.is_text or (settings.filters and len(data.shape) != 3)):
-            suited = "text_lstm" if data.is_text else "mlp"
-            raise TfrawError(
-                f"{settings.model} cannot read {data.kind}, which {settings.dataset} holds; "
-                f"try `model={suited}`"
-            )
-        require_memory(plan(layers, data.shape, len(data.classes), **text), settings.batch_size)  # type: ignore[arg-type]
+        require_fit(settings, data)
         contract = (data.shape, len(data.classes), settings.seed, self.dtype)
         if settings.layers:
-            return models.Stack(*contract, layers=layers, **text)  # type: ignore[arg-type]
+            return models.Stack(
+                *contract,
+                layers=settings.layers,
+                vocabulary=len(data.vocabulary),
+                every_step=data.every_step,
+            )
         written_out = {"logistic": models.Logistic, "mlp": models.MLP, "cnn": models.CNN}
         activation = getattr(ops, settings.activation or "relu")
         sizes = {"filters": settings.filters, "hidden": settings.hidden, "activation": activation}

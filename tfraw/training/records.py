@@ -20,6 +20,9 @@ class Config:
     fingerprints: Mapping[str, str]  # of each split, to notice changed data
     versions: Mapping[str, str]
 
+    def examples(self, split: str) -> int:
+        return int(self.fingerprints[split].split()[0])
+
     def to_json(self) -> dict[str, Any]:
         preprocessing = asdict(self.preprocessing)
         return {

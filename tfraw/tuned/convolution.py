@@ -81,8 +81,8 @@ def pays(x_shape: tf.TensorShape, kernel_shape: tf.TensorShape, padding: str) ->
     direct = 2 * batch * math.prod(outputs) * math.prod(spans) * channels * filters
     products = 2 * batch * waves * channels * filters
     transformed_values = waves * (batch * (2 * channels + filters) + 2 * channels * filters)
-    # A transformed value is written and read again, which takes as long as about 80 products.
-    return bool(products + 80 * transformed_values < 0.85 * direct)
+    # A transformed value is written and read again, which takes as long as about 50 products.
+    return bool(products + 50 * transformed_values < 0.9 * direct)
 
 
 def _waves(size: int, span: int, padding: str) -> _Waves:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfraw import tuned
 from tfraw.tuned.gradients import with_gradient
 
-_LARGE = 100_000  # weights in a kernel
+_LARGE = 20_000  # weights in a kernel
 
 
 def dense(
@@ -25,13 +25,16 @@ def dense(
 
 def _product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
     def backward(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        # dy @ kernel^T, as (kernel @ dy^T)^T: only the small matrices are transposed.
-        dx = tf.transpose(_matmul(kernel, dy, transpose_b=True))
-        return dx, _matmul(x, dy, transpose_a=True)
+        if 8 * (x.shape[0] or 1) < kernel.shape[1]:
+            # dy @ kernel^T, as (kernel @ dy^T)^T: only the small matrices are transposed.
+            dx = tf.transpose(matmul(kernel, dy, transpose_b=True))
+        else:
+            dx = matmul(dy, kernel, transpose_b=True)
+        return dx, matmul(x, dy, transpose_a=True)
 
-    return _matmul(x, kernel), backward
+    return matmul(x, kernel), backward
 
 
-def _matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
+def matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
     """A batch of one product, because oneDNN's batched kernel reads its operands where they lie."""
     return tf.squeeze(tf.matmul(tf.expand_dims(a, 0), tf.expand_dims(b, 0), **transposes), 0)

@@ -1,22 +1,28 @@
-"""A recurrent layer that keeps only the recurrence inside its loops.
+"""A recurrent layer as two compiled loops, with half of the batch on each of two threads.
 
-The inputs of all time steps are projected in one product before the loop, and each kernel's
-gradient is one product after it. The loops stop at the longest sequence of the batch.
+One time step is too little work to share between cores, so each half runs its whole loop alone.
+Inside the loops only the recurrence remains: one product a step forward, and one back. The
+weights' gradients are a single product after the loop. Both stop at the longest sequence.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from tfraw import tuned
+from tfraw.tuned import products
 from tfraw.tuned.gradients import with_gradient
 
 State = tuple[tf.Tensor, ...]
+Step = Callable[[tf.Tensor, State], State]
+_WORTH_SPLITTING = 1_000_000  # multiplications in a whole pass; below it, compiling does not pay
 
 
 def unroll(
     plain: Callable[..., State],
-    step: Callable[[tf.Tensor, State], State],
+    step: Step,
     x: tf.Tensor,
     kernel: tf.Tensor,
     recurrent_kernel: tf.Tensor,
@@ -26,88 +32,133 @@ def unroll(
 ) -> State:
     if x.shape[1] == 1:
         return plain(step, x, kernel, recurrent_kernel, bias, state, lengths)
-    kernel, recurrent_kernel, bias = (tf.cast(w, x.dtype) for w in (kernel, recurrent_kernel, bias))
-    x = tf.transpose(x, [1, 0, 2])  # [time, batch, features]
-    time, batch = tf.shape(x)[0], tf.shape(x)[1]
-    is_real, longest = None, time
-    if lengths is not None:
-        is_real = tf.transpose(tf.sequence_mask(lengths, time))[:, :, None]  # [time, batch, 1]
-        longest = tf.minimum(time, tf.cast(tf.reduce_max(lengths), tf.int32))
-        x = tf.where(is_real, x, tf.zeros([], x.dtype))
-    projected = tf.reshape(_rows(x) @ kernel + bias, [time, batch, kernel.shape[1]])
-    loop = _Loop(step, is_real, longest)
-    outputs, *last = with_gradient(loop.forward, projected, recurrent_kernel, *state)
-    if is_real is not None:
-        outputs = tf.where(is_real, outputs, tf.zeros([], x.dtype))
-    return tf.transpose(outputs, [1, 0, 2]), *last
+    # [x, hidden, 1] @ weights gives the gates.
+    weights = tf.cast(tf.concat([kernel, recurrent_kernel, tf.expand_dims(bias, 0)], 0), x.dtype)
+    lengths = None if lengths is None else tf.cast(lengths, tf.int32)
+    loops = [functools.partial(loop, step) for loop in (_forward, _backward)]
+
+    parts = 1
+    is_static = tuned.runs_kernels() and None not in x.shape
+    if is_static and x.shape[0] * x.shape[1] * weights.shape.num_elements() >= _WORTH_SPLITTING:
+        parts = 1 if x.shape[0] % 2 else 2
+        loops = [tf.function(loop, jit_compile=True, autograph=False) for loop in loops]
+    pieces = [
+        [None] * parts if whole is None else tf.split(whole, parts)
+        for whole in (lengths, x, *state)
+    ]
+    results = []
+    for own_lengths, own_x, *own_state in zip(*pieces, strict=True):
+        through_time = functools.partial(_through_time, *loops, own_lengths)
+        outputs, *last = with_gradient(through_time, weights, _swapped(own_x), *own_state)
+        results.append((_swapped(outputs), *last))
+    return tuple(tf.concat(list(halves), 0) for halves in zip(*results, strict=True))
 
 
-class _Loop:
-    """The loop through time, and the loop back."""
+def _through_time(
+    forward: Callable[..., Any],
+    backward: Callable[..., Any],
+    lengths: tf.Tensor | None,
+    weights: tf.Tensor,
+    x: tf.Tensor,
+    *state: tf.Tensor,
+) -> tuple[State, Callable[..., State]]:
+    """The outputs, the last state and the backward pass. Here sequences are [time, batch, ...]."""
+    features = x.shape[-1]
+    outputs, last, rows, saved = forward(lengths, weights, x, state)
 
-    def __init__(
-        self, step: Callable[..., State], is_real: tf.Tensor | None, longest: tf.Tensor
-    ) -> None:
-        self.step, self.is_real, self.longest = step, is_real, longest
+    def gradients(d_outputs: tf.Tensor, *d_last: tf.Tensor) -> State:
+        d_gates, d_first = backward(lengths, weights[features:-1], saved, d_outputs, d_last)
+        d_weights = products.matmul(_flat(rows), _flat(d_gates), transpose_a=True)
+        dx = products.matmul(
+            _flat(d_gates), weights[:features], transpose_b=True
+        )  # pruned if unused
+        return d_weights, tf.reshape(dx, tf.shape(x)), *d_first
 
-    def advance(self, t: tf.Tensor, gates: tf.Tensor, state: State) -> State:
-        new = self.step(gates, state)
-        if self.is_real is None:
-            return new
-        is_real = tf.gather(self.is_real, t)
-        return tuple(tf.where(is_real, *pair) for pair in zip(new, state, strict=True))
-
-    def forward(
-        self, projected: tf.Tensor, kernel: tf.Tensor, *first: tf.Tensor
-    ) -> tuple[State, Callable[..., Any]]:
-        def body(t: tf.Tensor, state: State, saved: list[tf.TensorArray]) -> Any:
-            gates = tf.gather(projected, t) + state[0] @ kernel
-            new = self.advance(t, gates, state)
-            values = (new[0], gates, *state)
-            return t + 1, new, [array.write(t, v) for array, v in zip(saved, values, strict=True)]
-
-        arrays = [_array(projected, like) for like in (first[0], projected, *first)]
-        _, last, saved = tf.while_loop(
-            lambda t, *_: t < self.longest, body, (0, first, arrays), parallel_iterations=1
-        )
-        outputs, gates, *states = (array.stack() for array in saved)
-
-        def backward(d_outputs: tf.Tensor, *d_last: tf.Tensor) -> State:
-            return self.backward(kernel, gates, tuple(states), d_outputs, d_last)
-
-        return (outputs, *last), backward
-
-    def backward(
-        self,
-        kernel: tf.Tensor,
-        gates: tf.Tensor,
-        states: State,
-        d_outputs: tf.Tensor,
-        d_last: State,
-    ) -> State:
-        transposed = tf.transpose(kernel)
-
-        def body(t: tf.Tensor, d_state: State, d_gates: tf.TensorArray) -> Any:
-            # The cell is cheap and element-wise, so it runs again here for a tape to differentiate.
-            inputs = (tf.gather(gates, t), tuple(tf.gather(state, t) for state in states))
-            with tf.GradientTape() as tape:
-                tape.watch(inputs)
-                new = self.advance(t, *inputs)
-            upstream = (d_state[0] + tf.gather(d_outputs, t), *d_state[1:])
-            d_gate, d_old = tape.gradient(new, inputs, upstream, unconnected_gradients="zero")
-            return t - 1, (d_old[0] + d_gate @ transposed, *d_old[1:]), d_gates.write(t, d_gate)
-
-        start = (self.longest - 1, d_last, _array(gates, gates))
-        _, d_first, array = tf.while_loop(lambda t, *_: t >= 0, body, start, parallel_iterations=1)
-        d_gates = array.stack()
-        return d_gates, tf.matmul(_rows(states[0]), _rows(d_gates), transpose_a=True), *d_first
+    return (outputs, *last), gradients
 
 
-def _rows(x: tf.Tensor) -> tf.Tensor:
+def _forward(
+    step: Step, lengths: tf.Tensor | None, weights: tf.Tensor, x: tf.Tensor, state: State
+) -> Any:
+    def body(t: tf.Tensor, state: State, arrays: list[tf.TensorArray]) -> Any:
+        x_t = _where_real(t, lengths, tf.gather(x, t))
+        row = tf.concat([x_t, state[0], tf.ones_like(x_t[:, :1])], axis=1)
+        gates = row @ weights
+        new = _advance(step, t, lengths, gates, state)
+        values = (_where_real(t, lengths, new[0]), row, gates, *state[1:])
+        return t + 1, new, [array.write(t, v) for array, v in zip(arrays, values, strict=True)]
+
+    units = state[0].shape[-1]
+    arrays = [_array(x, width) for width in (units, *weights.shape, *[units] * len(state[1:]))]
+    steps = _longest(x, lengths)
+    _, last, arrays = tf.while_loop(lambda t, *_: t < steps, body, (0, tuple(state), arrays))
+    outputs, rows, *saved = (array.stack() for array in arrays)
+    return outputs, last, rows, saved
+
+
+def _backward(
+    step: Step,
+    lengths: tf.Tensor | None,
+    recurrent_kernel: tf.Tensor,
+    saved: list[tf.Tensor],
+    d_outputs: tf.Tensor,
+    d_last: State,
+) -> tuple[tf.Tensor, State]:
+    transposed = tf.transpose(recurrent_kernel)
+
+    def body(t: tf.Tensor, d_state: State, array: tf.TensorArray) -> Any:
+        # The cell is element-wise and cheap, so it runs again here, for a tape to differentiate.
+        # It sees the old hidden state only through the gates, so zeros can stand in for that.
+        gates, *memory = (tf.gather(values, t) for values in saved)
+        state = (tf.zeros_like(d_state[0]), *memory)
+        with tf.GradientTape() as tape:
+            tape.watch([gates, state])
+            new = _advance(step, t, lengths, gates, state)
+        d_new = (d_state[0] + _where_real(t, lengths, tf.gather(d_outputs, t)), *d_state[1:])
+        d_gates, d_old = tape.gradient(new, [gates, state], d_new, unconnected_gradients="zero")
+        return t - 1, (d_old[0] + d_gates @ transposed, *d_old[1:]), array.write(t, d_gates)
+
+    start = (
+        _longest(d_outputs, lengths) - 1,
+        tuple(d_last),
+        _array(d_outputs, transposed.shape[0]),
+    )
+    _, d_first, array = tf.while_loop(lambda t, *_: t >= 0, body, start)
+    return array.stack(), d_first
+
+
+def _advance(
+    step: Step, t: tf.Tensor, lengths: tf.Tensor | None, gates: tf.Tensor, state: State
+) -> State:
+    return tuple(
+        _where_real(t, lengths, *pair) for pair in zip(step(gates, state), state, strict=True)
+    )
+
+
+def _where_real(
+    t: tf.Tensor, lengths: tf.Tensor | None, value: tf.Tensor, otherwise: tf.Tensor | None = None
+) -> tf.Tensor:
+    if lengths is None:
+        return value
+    return tf.where(
+        (t < lengths)[:, None], value, tf.zeros_like(value) if otherwise is None else otherwise
+    )
+
+
+def _longest(sequence: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
+    time = tf.shape(sequence)[0]
+    return time if lengths is None else tf.clip_by_value(tf.reduce_max(lengths), 1, time)
+
+
+def _array(sequence: tf.Tensor, width: int) -> tf.TensorArray:
+    """Room for `width` features at each step of a sequence. Steps left unwritten stack as zeros."""
+    time = sequence.shape[0] or tf.shape(sequence)[0]
+    return tf.TensorArray(sequence.dtype, time, element_shape=[sequence.shape[1], width])
+
+
+def _swapped(x: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(x, [1, 0, 2])
+
+
+def _flat(x: tf.Tensor) -> tf.Tensor:
     return tf.reshape(x, [-1, x.shape[-1]])
-
-
-def _array(sequence: tf.Tensor, like: tf.Tensor) -> tf.TensorArray:
-    """Zeros for each time step of `sequence`, with as many features as `like`."""
-    zeros = tf.zeros([tf.shape(sequence)[0], tf.shape(sequence)[1], like.shape[-1]], like.dtype)
-    return tf.TensorArray(like.dtype, size=tf.shape(sequence)[0]).unstack(zeros)

@@ -1,0 +1,44 @@
+# `make run` and `make test` set everything up themselves. BUILD.md has the other targets.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+FLAGS ?= --model=cnn --steps=10000
+PYTEST = $(BIN)/python -m pytest
+
+.PHONY: run test lint test-examples test-installs accuracy benchmark clean
+
+run: $(VENV)/with-core
+	$(BIN)/python main.py $(FLAGS)
+
+test: $(VENV)/with-test
+	$(PYTEST) -n 2 --dist=worksteal --ignore=tests/slow
+
+lint: $(VENV)/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-examples: $(VENV)/with-dev
+	$(PYTEST) -n 2 tests/slow/test_examples.py tests/slow/test_docs.py
+
+test-installs: $(VENV)/with-dev
+	$(PYTEST) tests/slow/test_installs.py
+
+accuracy: $(VENV)/with-core
+	$(BIN)/python -m benchmarks.accuracy $(ROWS)
+
+benchmark: $(VENV)/with-bench
+	$(BIN)/python -m benchmarks $(ROWS)
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# A stamp for each extra of setup.cfg, so that it is installed once, and again when the lists change.
+$(VENV)/with-%: setup.cfg constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".$(if $(filter core,$*),,[$*])"
+	touch $@

@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+
+import tfraw
+from tfraw import TfrawError
+from tfraw.data.text import encode_characters
+
+# After "ab" comes "c" or "d" by turns, so only a model that carries its state can go on.
+BOOK = "abc abd é " * 300
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("characters")
+    (folder / "book.txt").write_text(BOOK, encoding="utf-8")
+    settings = {
+        "layers": "embedding8,lstm24",
+        "max_length": 23,
+        "steps": 200,
+        "learning_rate": 0.03,
+        "mode": "graph",
+    }
+    return tfraw.train(folder / "run", model="char_lstm", dataset=folder / "book.txt", **settings)
+
+
+def test_it_learns_and_padding_is_not_scored(run):
+    scores = tfraw.evaluate(run)
+    assert scores.examples == len(BOOK) // 10 - 1
+    assert scores.loss == run.test_loss < 0.15
+
+
+def test_the_state_is_carried_forward(command, run):
+    ran = command(
+        "generate", run.run_dir, "--prompt=abc ab", "--length=24", "--temperature=0", "--json"
+    )
+    assert json.loads(ran.out)["text"] == BOOK[:30]
+
+
+def test_each_character_is_the_likeliest_given_the_whole_text_before_it(run):
+    opened = tfraw.open_run(run)
+    text = tfraw.generate(opened, "é?b", length=10, temperature=0)  # it has never seen "?"
+    ids = encode_characters(text, opened.preprocessing.vocabulary)
+    logits = opened.model(ids[None, :-1])[0, 2:, 2:]
+    assert np.array_equal(np.argmax(logits, axis=1) + 2, ids[3:])
+
+
+def test_a_seed_repeats_and_only_real_characters_come(run):
+    first, again, other = (
+        tfraw.generate(run, length=80, temperature=50.0, seed=seed) for seed in (0, 0, 1)
+    )
+    assert first == again != other
+    assert (len(first), set(first)) == (80, set(BOOK))
+
+
+def test_a_classifier_cannot_write(mlp_run):
+    with pytest.raises(TfrawError, match="model=char_lstm"):
+        tfraw.generate(mlp_run)

@@ -1,0 +1,103 @@
+"""One registry of every layer and model, and the tests that each must pass."""
+
+import functools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.ops.checking import assert_close, random
+from tfraw import RECIPES, layers, ops
+from tfraw.blueprint.words import KINDS, parse
+from tfraw.models import CNN, MLP, Logistic, Stack
+from tfraw.optimizers import Adam
+
+PICTURE, TEXT, CLASSES, BATCH = (14, 14, 1), (5,), 3, 6
+
+
+def stack(text, every_step=False):
+    if text.startswith("embedding"):
+        return functools.partial(
+            Stack, TEXT, CLASSES, layers=text, vocabulary=9, every_step=every_step
+        )
+    return functools.partial(Stack, PICTURE, CLASSES, layers=text)
+
+
+REGISTRY = {
+    "logistic": functools.partial(Logistic, PICTURE, CLASSES),
+    "mlp": functools.partial(MLP, PICTURE, CLASSES, hidden=16),
+    "cnn": functools.partial(CNN, PICTURE, CLASSES, filters=(4, 8), hidden=16),
+    **{
+        name: stack(recipe.settings.layers, every_step=recipe.reads == "characters")
+        for name, recipe in RECIPES.items()
+        if recipe.settings.layers
+    },
+    "other picture layers": stack(
+        "conv8x3:stride=2,batch_norm,gelu,avg_pool2,conv16x2:same,leaky_relu,global_pool"
+    ),
+    "other vector layers": stack("flatten,dense16,batch_norm,tanh,dense16,sigmoid,output"),
+    "other sequence layers": stack("embedding8,time_distributed8,rnn8,lstm8"),
+}
+
+
+@pytest.fixture(params=REGISTRY)
+def build(request):
+    return REGISTRY[request.param]
+
+
+def inputs_for(build):
+    if build.args[0] == TEXT:
+        return tf.constant(random(0).integers(1, 9, size=[BATCH, *TEXT]), tf.int32)
+    return tf.constant(random(0).uniform(size=[BATCH, *PICTURE]), tf.float32)
+
+
+def test_the_registry_covers_every_word_and_every_layer():
+    stacks = [build for build in REGISTRY.values() if build.func is Stack]
+    assert {word.kind for build in stacks for word in parse(build.keywords["layers"])} == set(KINDS)
+    used = {type(module).__name__ for build in stacks for module in build().submodules}
+    assert used == {name for name in layers.__all__ if name[0].isupper()}
+
+
+def test_checkpoint_round_trip(build, tmp_path):
+    model, other, x = build(seed=0), build(seed=1), inputs_for(build)
+    model(x, training=True, key=ops.Key(0))  # moves any moving statistics
+    assert not np.allclose(model(x), other(x))
+    tf.train.Checkpoint(other).read(
+        tf.train.Checkpoint(model).write(tmp_path / "state")
+    ).assert_consumed()
+    assert np.array_equal(model(x), other(x))
+
+
+def test_xla(build):
+    model, x = build(), inputs_for(build)
+    assert_close(tf.function(model.__call__, jit_compile=True, autograph=False)(x), model(x), 1e-4)
+
+
+def test_one_trace_serves_any_batch_size_and_survives_as_a_saved_model(build, tmp_path):
+    module, x = tf.Module(), inputs_for(build)
+    module.model = model = build()
+    spec = tf.TensorSpec([None, *x.shape[1:]], x.dtype)
+    module.logits = tf.function(lambda x: model(x), input_signature=[spec], autograph=False)
+    tf.saved_model.save(module, tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    for batch in (x, x[:1]):
+        assert_close(module.logits(batch), model(batch), 1e-4)
+        assert_close(loaded.logits(batch), model(batch), 1e-4)
+
+
+def test_every_variable_gets_a_gradient_and_one_batch_can_be_overfitted(build):
+    model, x = build(), inputs_for(build)
+    labels = x % CLASSES if build.keywords.get("every_step") else tf.range(BATCH) % CLASSES
+    optimizer = Adam(model.trainable_variables, 0.004)
+
+    @tf.function(autograph=False)
+    def step():
+        with tf.GradientTape() as tape:
+            logits = model(x, training=True, key=ops.Key(0, optimizer.step))
+            loss = tf.reduce_mean(ops.sparse_cross_entropy(logits, labels))
+        gradients = tape.gradient(loss, optimizer.variables)
+        optimizer.apply(gradients)
+        return loss, [tf.norm(tf.convert_to_tensor(gradient)) for gradient in gradients]
+
+    assert all(norm > 0 for norm in step()[1])
+    assert any(step()[0] < 0.1 for _ in range(600))

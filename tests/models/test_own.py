@@ -1,0 +1,66 @@
+import json
+
+import pytest
+
+NET = """
+import tensorflow as tf
+from pathlib import Path
+
+Path(__file__).with_name("ran").touch()
+
+class MyNet(tf.Module):
+    def __init__(self, shape, outputs):
+        self.kernel = tf.Variable(tf.random.normal([shape[0] * shape[1], outputs], stddev=0.01))
+        EXTRA
+
+    def __call__(self, x):
+        logits = tf.reshape(x, [-1, 784]) @ self.kernel
+        if tf.reduce_max(logits) > 1e9:  # a branch on a tensor needs AutoGraph
+            logits = logits * 0
+        return RESULT
+"""
+TRAIN = ("--model=net.py:MyNet", "--steps=60", "--max_examples=500", "--run_dir=run")
+
+
+def write(folder, extra="", result="logits"):
+    (folder / "net.py").write_text(NET.replace("EXTRA", extra).replace("RESULT", result))
+
+
+def test_it_trains_and_its_file_runs_again_only_when_named(command, tmp_path):
+    write(tmp_path)
+    result = json.loads(command(*TRAIN, "--json").out)
+    assert result["parameters"] == 7840
+    assert result["test_accuracy"] > 0.6
+
+    (tmp_path / "ran").unlink()
+    for arguments in (["evaluate", "run"], ["--run_dir=run", "--resume", "--steps=70"]):
+        assert "add --model=net.py:MyNet" in command(*arguments).err
+    assert not (tmp_path / "ran").exists()
+
+    scores = json.loads(command("evaluate", "run", "--model=net.py:MyNet", "--json").out)
+    assert scores["loss"] == result["test_loss"]
+
+    write(tmp_path, extra="self.added = tf.Variable(0.0, trainable=False)")
+    assert "does not fit this model" in command("evaluate", "run", "--model=net.py:MyNet").err
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"extra": "self.spare = tf.Variable(1.0)"}, "no gradient reaches spare"),
+        ({"extra": "1 / 0"}, "net.py, line 10: ZeroDivisionError"),
+        ({"result": "logits[:, :3]"}, "returns shape (2, 3); expected logits of shape (2, 10)"),
+        ({"result": "logits +"}, "SyntaxError"),
+        ({"result": "tf.math.log(logits - 1, name='oops')"}, "oops (Log)"),
+    ],
+)
+def test_a_mistake_in_it_is_named(command, tmp_path, changes, message):
+    write(tmp_path, **changes)
+    ran = command(*TRAIN)
+    assert ran.status == 1
+    assert message in ran.err
+
+
+def test_a_misspelt_class_gets_the_right_one(command, tmp_path):
+    write(tmp_path)
+    assert "did you mean 'MyNet'" in command("--model=net.py:Mynet").err

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+
+from tests.ops.checking import assert_close, check, check_modes, random, randoms, shapes, sizes
+from tfraw import TfrawError, ops
+
+
+def dense_arguments(random, batch, inputs, units):
+    return {
+        "x": random.normal(size=[batch, inputs]),
+        "kernel": random.normal(size=[inputs, units]),
+        "bias": random.normal(size=[units]),
+    }
+
+
+class TestDense:
+    def test_by_hand(self):
+        x = tf.constant([[1.0, 2.0]])
+        kernel = tf.constant([[3.0, 0.0, -1.0], [4.0, 1.0, 2.0]])
+        bias = tf.constant([0.5, 0.0, -3.0])
+        # 1*3 + 2*4 + 0.5,   1*0 + 2*1 + 0,   1*-1 + 2*2 - 3
+        assert_close(ops.dense(x, kernel, bias), [[11.5, 2.0, 0.0]])
+
+    @given(randoms, sizes, sizes, sizes)
+    def test_values_and_gradients(self, random, batch, inputs, units):
+        check(ops.dense, **dense_arguments(random, batch, inputs, units))
+
+    @pytest.mark.parametrize(
+        "shape", [(3, 5, 2), (7, 600, 400)], ids=["small", "wide enough to tune"]
+    )
+    def test_modes_agree(self, shape):
+        check_modes(ops.dense, **dense_arguments(random(0), *shape))
+
+
+class TestFlatten:
+    def test_by_hand(self):
+        two_pictures = tf.constant([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
+        assert_close(ops.flatten(two_pictures), [[1, 2, 3, 4], [5, 6, 7, 8]])
+
+    @given(randoms, shapes)
+    def test_values_and_gradients(self, random, shape):
+        check(ops.flatten, x=random.normal(size=shape))
+
+    def test_modes_agree(self):
+        check_modes(ops.flatten, x=random(0).normal(size=[2, 3, 4, 5]))
+
+
+class TestEmbedding:
+    def test_by_hand(self):
+        table = tf.constant([[0.0, 0.1], [1.0, 1.1], [2.0, 2.1]])
+        assert_close(ops.embedding([[2, 0, 2]], table), [[[2.0, 2.1], [0.0, 0.1], [2.0, 2.1]]])
+
+    @given(randoms, sizes, sizes, sizes, sizes)
+    def test_values_and_gradients(self, random, batch, time, vocabulary, dimension):
+        ids = random.integers(vocabulary, size=[batch, time])
+        check(ops.embedding, ids=ids, table=random.normal(size=[vocabulary, dimension]))
+
+    def test_modes_agree(self):
+        check_modes(
+            ops.embedding, ids=np.array([[1, 1, 3], [0, 1, 3]]), table=random(0).normal(size=[5, 2])
+        )
+
+
+class TestTimeDistributed:
+    def test_by_hand(self):
+        x = tf.constant([[[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]])  # one sample, three steps
+
+        def total(step):
+            return ops.dense(step, tf.ones([2, 1]), tf.zeros([1]))
+
+        assert_close(ops.time_distributed(x, total), [[[3.0], [7.0], [11.0]]])
+
+    @given(randoms, sizes, sizes, sizes)
+    def test_values_and_gradients(self, random, batch, time, features):
+        check(
+            ops.time_distributed,
+            x=random.normal(size=[batch, time, features]),
+            function=ops.softmax,
+        )
+
+    def test_modes_agree(self):
+        check_modes(
+            ops.time_distributed, x=random(0).normal(size=[2, 3, 4, 5]), function=ops.flatten
+        )
+
+    def test_needs_a_time_axis(self):
+        with pytest.raises(TfrawError, match=r"\[samples, time steps, features\]"):
+            ops.time_distributed(tf.ones([2, 3]), ops.relu)

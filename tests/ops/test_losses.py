@@ -1,0 +1,101 @@
+import math
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.ops.checking import assert_close, check, check_modes, random, randoms, shapes, sizes
+from tfraw import ops
+
+LOGITS = tf.math.log([[1.0, 2.0, 5.0]])  # probabilities 1/8, 2/8 and 5/8
+smoothings = st.sampled_from([0.0, 0.1, 0.5])
+
+
+def labelled(random, shape, classes):
+    return {
+        "logits": 3 * random.normal(size=[*shape, classes]),
+        "labels": random.integers(classes, size=shape),
+    }
+
+
+class TestCategoricalCrossEntropy:
+    def test_by_hand(self):
+        assert_close(
+            ops.categorical_cross_entropy(LOGITS, tf.constant([[0.0, 1.0, 0.0]])), [math.log(4)]
+        )
+
+    def test_smoothing_by_hand(self):
+        # Smoothing by 0.3 turns the targets into 0.1, 0.8 and 0.1.
+        loss = ops.categorical_cross_entropy(LOGITS, tf.constant([[0.0, 1.0, 0.0]]), smoothing=0.3)
+        assert_close(loss, [0.1 * math.log(8) + 0.8 * math.log(4) + 0.1 * math.log(8 / 5)])
+
+    def test_a_confident_mistake_costs_a_lot_but_not_infinity(self):
+        loss = ops.categorical_cross_entropy(
+            tf.constant([[1000.0, 0.0]]), tf.constant([[0.0, 1.0]])
+        )
+        assert_close(loss, [1000])
+
+    @given(randoms, shapes, sizes, smoothings)
+    def test_values_and_gradients(self, random, shape, classes, smoothing):
+        logits, targets = (
+            random.normal(size=[*shape, classes]),
+            random.dirichlet([1] * classes, shape),
+        )
+        check(ops.categorical_cross_entropy, logits=logits, targets=targets, smoothing=smoothing)
+
+    def test_modes_agree(self):
+        check_modes(
+            ops.categorical_cross_entropy, logits=random(0).normal(size=[4, 4]), targets=np.eye(4)
+        )
+
+
+class TestSparseCrossEntropy:
+    def test_by_hand(self):
+        assert_close(ops.sparse_cross_entropy(LOGITS, [2]), [math.log(8 / 5)])
+
+    @given(randoms, shapes, sizes, smoothings)
+    def test_equals_the_categorical_one(self, random, shape, classes, smoothing):
+        logits, labels = labelled(random, shape, classes).values()
+        categorical = ops.categorical_cross_entropy(logits, np.eye(classes)[labels], smoothing)
+        assert_close(ops.sparse_cross_entropy(logits, labels, smoothing), categorical)
+
+    @given(randoms, shapes, sizes, smoothings)
+    def test_values_and_gradients(self, random, shape, classes, smoothing):
+        check(ops.sparse_cross_entropy, **labelled(random, shape, classes), smoothing=smoothing)
+
+    def test_modes_agree(self):
+        check_modes(ops.sparse_cross_entropy, **labelled(random(0), [3, 2], 5), smoothing=0.1)
+
+
+class TestAccuracy:
+    def test_by_hand(self):
+        logits = tf.constant([[0.0, 2.0], [3.0, 1.0], [5.0, 4.0], [1.0, 9.0]])  # says 1, 0, 0, 1
+        assert_close(ops.correct(logits, [1, 0, 1, 1]), [1, 1, 0, 1])
+        assert_close(ops.accuracy(logits, [1, 0, 1, 1]), 0.75)
+
+    @pytest.mark.parametrize("op", [ops.correct, ops.accuracy])
+    @given(randoms, shapes, sizes)
+    def test_values(self, op, random, shape, classes):
+        check(op, **labelled(random, shape, classes))
+
+    @pytest.mark.parametrize("op", [ops.correct, ops.accuracy])
+    def test_modes_agree(self, op):
+        check_modes(op, **labelled(random(0), [9], 2))
+
+
+class TestPenalties:
+    def test_by_hand(self):
+        weights = tf.constant([[3.0, -4.0]])
+        assert_close(ops.l1_penalty(weights, strength=0.1), 0.1 * (3 + 4))
+        assert_close(ops.l2_penalty(weights, strength=0.1), 0.1 * (9 + 16))
+
+    @pytest.mark.parametrize("op", [ops.l1_penalty, ops.l2_penalty])
+    @given(randoms, shapes)
+    def test_values_and_gradients(self, op, random, shape):
+        check(op, weights=random.normal(size=shape), strength=0.3)
+
+    @pytest.mark.parametrize("op", [ops.l1_penalty, ops.l2_penalty])
+    def test_modes_agree(self, op):
+        check_modes(op, weights=random(0).normal(size=[3, 4]))

@@ -1,0 +1,56 @@
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.ops.checking import assert_close, check, check_modes, random, randoms
+from tfraw import ops
+
+shapes = st.lists(st.integers(2, 5), min_size=2, max_size=4)
+axes = st.sampled_from([-1, 1])
+
+
+def arguments(random, shape, axis):
+    gamma, beta = random.normal(size=[2, shape[axis]])
+    return {"x": 2 + 3 * random.normal(size=shape), "gamma": gamma, "beta": beta, "axis": axis}
+
+
+class TestBatchNorm:
+    def test_by_hand(self):
+        x = tf.constant([[1.0, 10.0], [3.0, 30.0]])
+        y, mean, variance = ops.batch_norm(
+            x, tf.constant([1.0, 2.0]), tf.constant([0.0, 5.0]), epsilon=0
+        )
+        assert_close(mean, [2, 20])
+        assert_close(variance, [1, 100])  # divided by n, not n - 1
+        assert_close(y, [[-1, 5 - 2], [1, 5 + 2]])
+
+    @given(randoms, shapes, axes)
+    def test_values_and_gradients(self, random, shape, axis):
+        check(ops.batch_norm, **arguments(random, shape, axis))
+
+    @pytest.mark.parametrize(
+        ("shape", "axis"), [([6, 3], -1), ([2, 3, 5, 4], -1), ([2, 3, 5, 4], 1), ([1, 1, 1, 4], -1)]
+    )
+    def test_modes_agree(self, shape, axis):
+        check_modes(ops.batch_norm, **arguments(random(0), shape, axis))
+
+
+class TestNormalize:
+    def test_by_hand(self):
+        mean, variance, gamma, beta = tf.constant([[4.0], [9.0], [2.0], [1.0]])
+        # (10 - 4) / 3 * 2 + 1
+        assert_close(
+            ops.normalize(tf.constant([[10.0]]), mean, variance, gamma, beta, epsilon=0), [[5]]
+        )
+
+    @given(randoms, shapes, axes)
+    def test_values_and_gradients(self, random, shape, axis):
+        mean, variance = random.uniform(0.5, 2, size=[2, shape[axis]])
+        check(ops.normalize, **arguments(random, shape, axis), mean=mean, variance=variance)
+
+    def test_modes_agree(self):
+        mean, variance = random(1).uniform(0.5, 2, size=[2, 4])
+        check_modes(
+            ops.normalize, **arguments(random(0), [2, 3, 5, 4], -1), mean=mean, variance=variance
+        )

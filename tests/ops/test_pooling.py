@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+
+from tests.ops.checking import (
+    assert_close,
+    check,
+    check_modes,
+    data_formats,
+    paddings,
+    pairs,
+    pictures,
+    random,
+    randoms,
+    sizes,
+)
+from tfraw import ops
+
+PICTURE = tf.constant(np.float32([[1, 5, 2], [3, 4, 8]])[None, :, :, None])
+both_pools = pytest.mark.parametrize("pool", [ops.max_pool, ops.average_pool])
+
+
+def test_max_pool_by_hand():
+    # The windows are [[1, 5], [3, 4]] and, half outside the picture, [[2], [8]].
+    assert_close(ops.max_pool(PICTURE, size=2, padding="SAME")[0, :, :, 0], [[5, 8]])
+    assert_close(ops.max_pool(PICTURE, size=2, padding="VALID")[0, :, :, 0], [[5]])
+
+
+def test_only_the_winner_of_a_window_gets_a_gradient():
+    with tf.GradientTape() as tape:
+        tape.watch(PICTURE)
+        y = ops.max_pool(PICTURE, size=2)
+    assert_close(tape.gradient(y, PICTURE)[0, :, :, 0], [[0, 1, 0], [0, 0, 1]])
+
+
+def test_average_pool_by_hand():
+    # (1 + 5 + 3 + 4) / 4, and (2 + 8) / 2: padding is not counted.
+    assert_close(ops.average_pool(PICTURE, size=2)[0, :, :, 0], [[3.25, 5]])
+
+
+@both_pools
+@given(randoms, sizes, pairs(3, 8), sizes, pairs(1, 3), pairs(1, 3), paddings, data_formats)
+def test_values_and_gradients(
+    pool, random, batch, sides, channels, size, strides, padding, data_format
+):
+    x = pictures(random, batch, sides, channels, data_format)
+    check(pool, x=x, size=size, strides=strides, padding=padding, data_format=data_format)
+
+
+@both_pools
+@pytest.mark.parametrize(
+    "options",
+    [{"size": 2}, {"size": (3, 2), "strides": 1, "padding": "VALID", "data_format": "NCHW"}],
+    ids=str,
+)
+def test_modes_agree(pool, options):
+    check_modes(pool, x=random(0).normal(size=[2, 5, 7, 3]), **options)
+
+
+class TestGlobalAveragePool:
+    def test_by_hand(self):
+        assert_close(ops.global_average_pool(PICTURE), [[23 / 6]])
+
+    def test_a_sequence_is_averaged_up_to_its_length(self):
+        x = tf.constant([[[2.0], [4.0], [np.nan]], [[9.0], [9.0], [9.0]]])
+        assert_close(ops.global_average_pool(x, lengths=[2, 0]), [[3.0], [0.0]])
+
+    @given(randoms, sizes, pairs(1, 5), sizes, data_formats)
+    def test_values_and_gradients(self, random, batch, sides, channels, data_format):
+        check(
+            ops.global_average_pool,
+            x=pictures(random, batch, sides, channels, data_format),
+            data_format=data_format,
+        )
+        lengths = random.integers(sides[0] + 1, size=batch)
+        check(ops.global_average_pool, x=random.normal(size=[batch, *sides]), lengths=lengths)
+
+    def test_modes_agree(self):
+        check_modes(ops.global_average_pool, x=random(0).normal(size=[2, 5, 7, 3]))

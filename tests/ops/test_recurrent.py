@@ -1,0 +1,126 @@
+import math
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.ops.checking import assert_close, check, check_modes, random, randoms, sizes
+from tfraw import TfrawError, ops, tuned
+from tfraw.ops.catalogue import CATALOGUE
+from tfraw.study import op_checks
+
+both = pytest.mark.parametrize("op", [ops.lstm, ops.rnn])
+OPEN, SHUT = 100.0, -100.0  # as a gate's input
+
+
+def arguments(op, random, batch=3, time=5, features=2, units=4):
+    width = 4 * units if op is ops.lstm else units
+    shapes = {
+        "x": [batch, time, features],
+        "kernel": [features, width],
+        "recurrent_kernel": [units, width],
+        "bias": [width],
+        "hidden": [batch, units],
+    }
+    if op is ops.lstm:
+        shapes["cell"] = [batch, units]
+    return {name: 0.7 * random.normal(size=shape) for name, shape in shapes.items()}
+
+
+class TestLSTMCell:
+    def test_by_hand(self):
+        # Every gate is half open, and the candidate is tanh(log 2) = 0.6.
+        hidden, cell = ops.lstm_cell(
+            tf.constant([[0, 0, math.log(2), 0]]), cell=tf.constant([[2.0]])
+        )
+        assert_close(cell, [[0.5 * 2 + 0.5 * 0.6]])
+        assert_close(hidden, [[0.5 * math.tanh(1.3)]])
+
+    def test_it_remembers_when_input_is_shut_and_forget_is_open(self):
+        _, cell = ops.lstm_cell(tf.constant([[SHUT, OPEN, 5.0, 0.0]]), cell=tf.constant([[0.123]]))
+        assert_close(cell, [[0.123]])
+
+    @given(randoms, sizes, sizes)
+    def test_values_and_gradients(self, random, batch, units):
+        check(
+            ops.lstm_cell,
+            gates=random.normal(size=[batch, 4 * units]),
+            cell=random.normal(size=[batch, units]),
+        )
+
+    def test_modes_agree(self):
+        check_modes(
+            ops.lstm_cell, gates=random(0).normal(size=[3, 8]), cell=random(1).normal(size=[3, 2])
+        )
+
+
+def test_lstm_by_hand():
+    # With all gates open and no recurrent weights, the cell adds up tanh(x): 0.6, then 1.2.
+    x, zero = tf.fill([1, 2, 1], math.log(2)), tf.zeros([1, 1])
+    kernel, bias = tf.constant([[0.0, 0.0, 1.0, 0.0]]), tf.constant([OPEN, OPEN, 0.0, OPEN])
+    outputs, hidden, cell = ops.lstm(x, kernel, tf.zeros([1, 4]), bias, zero, zero)
+    assert_close(cell, [[1.2]])
+    assert_close(outputs, [[[math.tanh(0.6)], [math.tanh(1.2)]]])
+    assert_close(hidden, outputs[:, -1])
+
+
+def test_rnn_by_hand():
+    x, one = tf.constant([[[math.log(2)], [0.4]]]), tf.ones([1, 1])
+    outputs, _ = ops.rnn(x, one, one, tf.zeros([1]), hidden=0 * one)
+    assert_close(outputs, [[[0.6], [math.tanh(0.4 + 0.6)]]])
+
+
+@both
+@given(randoms, sizes, sizes, sizes, sizes, st.booleans())
+def test_values_and_gradients(op, random, batch, time, features, units, is_padded):
+    lengths = random.integers(time + 1, size=batch) if is_padded else None
+    check(op, **arguments(op, random, batch, time, features, units), lengths=lengths)
+
+
+@both
+@pytest.mark.parametrize("lengths", [None, np.array([4, 0, 2])], ids=["fixed", "variable"])
+def test_modes_agree(op, lengths):
+    check_modes(op, **arguments(op, random(0)), lengths=lengths)
+
+
+@both
+@pytest.mark.parametrize("mode", ["eager", "tuned", "tuned xla"])
+def test_padding_changes_no_output_state_or_gradient(op, mode):
+    clean = {**arguments(op, random(0)), "lengths": np.array([5, 0, 2])}
+    dirty = {
+        **clean,
+        "x": np.where((np.arange(5) < clean["lengths"][:, None])[..., None], clean["x"], np.nan),
+    }
+    entry = CATALOGUE[op.__name__]
+    expected = op_checks.run_reference(entry, clean)
+    tf.nest.map_structure(assert_close, op_checks.run(entry, dirty, mode), expected)
+
+
+@pytest.mark.parametrize("path", ["plain", "graph"])
+def test_one_trace_serves_any_batch_size_and_any_number_of_steps(path):
+    given = {name: tf.constant(value) for name, value in arguments(ops.lstm, random(0)).items()}
+    weights = [given[name] for name in ("kernel", "recurrent_kernel", "bias")]
+
+    def gradient_of_x(x):
+        zeros = tf.zeros([tf.shape(x)[0], 4], tf.float64)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            outputs, _, _ = ops.lstm(x, *weights, zeros, zeros)
+        return tape.gradient(outputs, x)
+
+    with tuned.path(path):
+        traced = tf.function(gradient_of_x).get_concrete_function(
+            tf.TensorSpec([None, None, 2], tf.float64)
+        )
+    for x in (given["x"], given["x"][:1, :2]):
+        assert_close(traced(x), gradient_of_x(x))
+
+
+@both
+def test_the_wrong_rank_is_explained(op):
+    with pytest.raises(
+        TfrawError, match=r"\[samples, time steps, features\] and got shape \[3, 5\]"
+    ):
+        op(**{**arguments(op, random(0)), "x": tf.ones([3, 5])})

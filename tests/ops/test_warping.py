@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.ops.checking import (
+    assert_close,
+    check,
+    check_modes,
+    data_formats,
+    pairs,
+    pictures,
+    random,
+    randoms,
+    sizes,
+)
+from tfraw import ops
+
+PICTURE = tf.constant(np.float32([[2, 4], [6, 8]])[None, :, :, None])
+
+
+class TestWarp:
+    @pytest.mark.parametrize(
+        ("transform", "expected"),
+        [
+            pytest.param([[1, 0, 0], [0, 1, 0]], [[2, 4], [6, 8]], id="identity"),
+            pytest.param([[1, 0, 1], [0, 1, 0]], [[6, 8], [0, 0]], id="read one row further down"),
+            pytest.param([[1, 0, 0], [0, 1, 0.5]], [[3, 2], [7, 4]], id="half a pixel blends two"),
+            pytest.param([[1, 0, 0], [0, -1, 0]], [[4, 2], [8, 6]], id="mirror"),
+            pytest.param([[0, 1, 0], [-1, 0, 0]], [[4, 8], [2, 6]], id="quarter turn"),
+        ],
+    )
+    def test_by_hand(self, transform, expected):
+        assert_close(ops.warp(PICTURE, np.float32([transform]))[0, :, :, 0], expected)
+
+    @given(randoms, sizes, pairs(1, 6), sizes, data_formats)
+    def test_values_and_gradients(self, random, batch, sides, channels, data_format):
+        x = pictures(random, batch, sides, channels, data_format)
+        check(ops.warp, x=x, transforms=random.normal(size=[batch, 2, 3]), data_format=data_format)
+
+    def test_modes_agree(self):
+        check_modes(
+            ops.warp,
+            x=random(0).normal(size=[2, 5, 7, 3]),
+            transforms=random(1).normal(size=[2, 2, 3]),
+        )
+
+
+class TestAugment:
+    def test_by_hand(self):
+        pictures = ops.augment(tf.repeat(PICTURE, 200, axis=0), ops.Key(0), flip=True).numpy()
+        forms, counts = np.unique(pictures.reshape(200, 4), axis=0, return_counts=True)
+        assert forms.tolist() == [[2, 4, 6, 8], [4, 2, 8, 6]]
+        assert counts.min() > 75
+
+    def test_a_shift_stays_within_its_limit(self):
+        dot = np.zeros([300, 9, 9, 1], np.float32)
+        dot[:, 4, 4] = 1
+        rows = np.einsum("nijc,i->n", ops.augment(dot, ops.Key(0), shift=2), np.arange(9)) - 4
+        assert -2.001 < rows.min() < -1.8
+        assert 1.8 < rows.max() < 2.001
+
+    @given(randoms, sizes, pairs(2, 6), st.booleans(), data_formats)
+    def test_values_and_gradients(self, random, batch, sides, flip, data_format):
+        x = pictures(random, batch, sides, 2, data_format)
+        check(
+            ops.augment,
+            x=x,
+            key=ops.Key(3, batch),
+            shift=1.5,
+            rotate=40.0,
+            scale=0.3,
+            flip=flip,
+            data_format=data_format,
+        )
+
+    def test_modes_agree(self):
+        x = random(0).normal(size=[4, 5, 7, 3])
+        check_modes(ops.augment, x=x, key=ops.Key(3), shift=1.0, rotate=20.0, scale=0.1, flip=True)

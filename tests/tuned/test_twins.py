@@ -1,0 +1,121 @@
+"""Each trick gives the plain path's values and gradients, and is really taken where it applies."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+
+from tests.ops.checking import assert_close, paddings, pairs, random, randoms, sizes
+from tfraw import ops, tuned
+from tfraw.blueprint.words import ACTIVATIONS
+from tfraw.models import CNN
+from tfraw.ops.catalogue import CATALOGUE
+from tfraw.study import op_checks
+from tfraw.tuned import convolution
+
+
+def assert_tuned_is_plain(entry, arguments, dtype=np.float64, tolerance=1e-9):
+    plain = op_checks.run(entry, arguments, "eager", dtype)
+    fast = op_checks.run(entry, arguments, "tuned", dtype)
+    for found, expected in zip(tf.nest.flatten(fast), tf.nest.flatten(plain), strict=True):
+        size = max(1, np.abs(expected).max())
+        assert_close(found / size, expected / size, tolerance)
+
+
+def operations(path, function, shape):
+    def step(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = function(x)
+        return tape.gradient(y, [x, *tape.watched_variables()])
+
+    with tuned.path(path):
+        return (
+            tf.function(step, autograph=False)
+            .get_concrete_function(tf.TensorSpec(shape))
+            .graph.get_operations()
+        )
+
+
+@settings(max_examples=12)
+@given(randoms, sizes, pairs(6, 11), sizes, sizes, pairs(1, 6), paddings)
+def test_the_fourier_gradients_are_right_for_any_shape(
+    random, batch, sides, channels, filters, window, padding
+):
+    arguments = {
+        "x": random.normal(size=[batch, *sides, channels]),
+        "kernel": random.normal(size=[*window, channels, filters]),
+        "padding": padding,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(convolution, "pays", lambda *_: True)
+        assert_tuned_is_plain(CATALOGUE["conv2d"], arguments)
+
+
+def test_the_fourier_gradients_lose_nothing_in_float32():
+    x, kernel = random(0).normal(size=[50, 14, 14, 32]), random(1).normal(size=[5, 5, 32, 64])
+    assert convolution.pays(x.shape, kernel.shape, "SAME")
+    assert_tuned_is_plain(CATALOGUE["conv2d"], {"x": x, "kernel": kernel}, np.float32, 5e-6)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"size": 2},
+        {"size": 3, "strides": 2, "padding": "VALID"},
+        {"size": 2, "data_format": "NCHW"},
+    ],
+    ids=str,
+)
+def test_pooling_first_is_the_same_function(activation, window):
+    def block(x, bias):
+        return ops.max_pool(getattr(ops, activation)(tf.nn.bias_add(x, bias)), **window)
+
+    entry = replace(CATALOGUE["max_pool"], function=block, differentiable=("x", "bias"))
+    assert_tuned_is_plain(
+        entry, {"x": 2 * random(0).normal(size=[2, 7, 5, 3]), "bias": np.array([-1, 0.2, 1])}
+    )
+
+
+@pytest.mark.parametrize(
+    ("activation", "pooled"),
+    [
+        (ops.relu, "Conv2D"),
+        (ops.tanh, "Conv2D"),
+        (ops.gelu, "RealDiv"),
+        (lambda x: ops.leaky_relu(x, -1), "LeakyRelu"),
+    ],
+)
+def test_pooling_moves_only_past_what_never_decreases(activation, pooled):
+    graph = operations(
+        "graph", CNN((8, 8, 1), 2, filters=(2, 2), hidden=2, activation=activation), [1, 8, 8, 1]
+    )
+    assert {op.inputs[0].op.type for op in graph if op.type == "MaxPool"} == {pooled}
+
+
+def test_your_own_tape_can_ask_for_the_activations_before_a_pool():
+    @tf.function
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            activations = ops.relu(x)
+            tape.watch(activations)
+            y = ops.max_pool(activations)
+        return tape.gradient(y, activations)
+
+    assert_close(
+        gradient(tf.reshape([1.0, 2.0, 4.0, 3.0], [1, 2, 2, 1]))[0, :, :, 0], [[0, 0], [1, 0]]
+    )
+
+
+def test_the_cnn_takes_the_tricks_and_plain_takes_none():
+    model = CNN((28, 28, 1), 10)
+    fast, plain = (
+        [op.type for op in operations(path, model, [50, 28, 28, 1])] for path in ("graph", "plain")
+    )
+    assert fast.count("Conv2D") == plain.count("Conv2D") == 2
+    assert fast.count("Conv2DBackpropInput") < plain.count("Conv2DBackpropInput") == 2
+    assert "IdentityN" in fast  # the mark of a custom gradient
+    assert "IdentityN" not in plain

@@ -1,0 +1,1 @@
+"""Look inside a network, check it, and compare it with others."""

@@ -1,0 +1,83 @@
+"""Learning curves, of one run or of several variants together."""
+
+import os
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from tfraw.training.folder import RunFolder
+from tfraw.training.records import Validation
+
+History = Sequence[Validation]
+
+
+def curves(run: str | os.PathLike[str]) -> Figure:
+    """A run's loss and accuracy, in training and in validation."""
+    history = RunFolder(run).read_metrics()
+    figure = Figure(figsize=(9, 3.4), dpi=110, layout="constrained")
+    for axes, measure in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
+        for split, colour in (("train", "C0"), ("validation", "C1")):
+            rows = [row for row in history if getattr(row, f"{split}_{measure}") is not None]
+            values = [getattr(row, f"{split}_{measure}") for row in rows]
+            _line(axes, [row.step for row in rows], values, colour, label=split)
+        _dress(axes, "step", measure)
+        axes.legend(frameon=False)
+    return figure
+
+
+def save_curves(run: str | os.PathLike[str]) -> Path:
+    """Write RUN/curves.png."""
+    path = RunFolder(run).path / "curves.png"
+    curves(run).savefig(path)
+    return path
+
+
+def curves_together(variants: Mapping[str, Sequence[History]]) -> Figure:
+    """Each variant's validation curves: the mean of its seeds, in a band from lowest to highest."""
+    figure = Figure(figsize=(11, 3.5 + 0.2 * len(variants)), dpi=100, layout="constrained")
+    panels = (("step", "loss"), ("step", "accuracy"), ("seconds", "accuracy"))
+    for axes, (along, measure) in zip(figure.subplots(1, 3), panels, strict=True):
+        for index, (name, histories) in enumerate(variants.items()):
+            # Seeds that stopped at different steps are drawn as far as all of them got.
+            rows = list(zip(*histories, strict=False))
+            if not rows:
+                continue
+            x = np.mean([[getattr(seed, along) for seed in row] for row in rows], axis=1)
+            y = np.array([[getattr(seed, f"validation_{measure}") for seed in row] for row in rows])
+            label = (
+                textwrap.shorten(name.replace(",", ", "), 150)
+                .replace(", ", ",")
+                .replace("$", r"\$")
+            )
+            _line(axes, x.tolist(), y.mean(axis=1).tolist(), f"C{index}", label=label)
+            axes.fill_between(
+                x, y.min(axis=1), y.max(axis=1), color=f"C{index}", alpha=0.15, linewidth=0
+            )
+        _dress(axes, along, f"validation {measure}")
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", frameon=False
+    )
+    return figure
+
+
+def _line(axes: Axes, x: Sequence[float], y: Sequence[float], colour: str, label: str) -> None:
+    axes.plot(x, y, color=colour, label=label, marker="." if len(x) <= 50 else "")
+
+
+def _dress(axes: Axes, along: str, measure: str) -> None:
+    axes.set(xlabel=along, title=measure)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=along == "step"))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    if measure.endswith("accuracy"):
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    # The untrained start would squash everything after it into a line, so it may leave the frame.
+    later = [y for line in axes.lines for y in np.asarray(line.get_ydata())[1:]]
+    if len(later) > 2 * len(axes.lines) and max(later) > min(later):
+        margin = 0.1 * (max(later) - min(later))
+        axes.set_ylim(max(0, min(later) - margin), max(later) + margin)
