@@ -6,7 +6,8 @@ BIN = $(VENV)/bin
 FLAGS ?= --model=cnn --steps=10000
 PYTEST = $(BIN)/python -m pytest
 
-.PHONY: run test lint test-examples test-installs accuracy benchmark clean
+.PHONY: run test lint test-examples test-exports test-browser test-workers test-faults \
+	test-installs accuracy benchmark clean
 
 run: $(VENV)/with-core
 	$(BIN)/python main.py $(FLAGS)
@@ -22,6 +23,18 @@ lint: $(VENV)/with-dev
 
 test-examples: $(VENV)/with-dev
 	$(PYTEST) -n 2 tests/slow/test_examples.py tests/slow/test_docs.py
+
+test-exports: $(VENV)/with-dev
+	$(PYTEST) -n 2 tests/slow/test_exports.py tests/slow/test_every_model.py
+
+test-browser: $(VENV)/with-dev
+	$(PYTEST) tests/slow/test_browser.py
+
+test-workers: $(VENV)/with-dev
+	$(PYTEST) tests/slow/test_workers.py
+
+test-faults: $(VENV)/with-dev
+	$(PYTEST) -s tests/slow/test_faults.py
 
 test-installs: $(VENV)/with-dev
 	$(PYTEST) tests/slow/test_installs.py

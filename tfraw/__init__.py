@@ -19,10 +19,19 @@ _MODULE_OF = {
     "Training": "training.loop",
     "compare": "study.compare",
     "evaluate": "inference.evaluate",
+    "explain": "study.explain",
+    "export": "inference.export",
     "generate": "inference.generate",
+    "gradcheck": "study.gradcheck",
+    "graph": "study.graph",
     "load_dataset": "data.loading",
     "open_run": "inference.run",
+    "predict": "inference.predict",
     "prepare": "training.job",
+    "profile": "study.profile",
+    "record": "study.record",
+    "report": "study.report",
+    "summary": "study.summary",
     "train": "training.loop",
 }
 __all__ = list(_MODULE_OF)
@@ -31,10 +40,19 @@ if TYPE_CHECKING:
     from tfraw.data.loading import load_dataset as load_dataset
     from tfraw.errors import TfrawError as TfrawError
     from tfraw.inference.evaluate import evaluate as evaluate
+    from tfraw.inference.export import export as export
     from tfraw.inference.generate import generate as generate
+    from tfraw.inference.predict import predict as predict
     from tfraw.inference.run import open_run as open_run
     from tfraw.recipes import RECIPES as RECIPES
     from tfraw.study.compare import compare as compare
+    from tfraw.study.explain import explain as explain
+    from tfraw.study.gradcheck import gradcheck as gradcheck
+    from tfraw.study.graph import graph as graph
+    from tfraw.study.profile import profile as profile
+    from tfraw.study.record import record as record
+    from tfraw.study.report import report as report
+    from tfraw.study.summary import summary as summary
     from tfraw.training.job import prepare as prepare
     from tfraw.training.loop import Training as Training
     from tfraw.training.loop import train as train

@@ -15,6 +15,11 @@ def require(size: float, what: str, way_out: str) -> None:
         )
 
 
+def require_for_data(size: float, what: str, way_out: str) -> None:
+    """Data is held as it was read, as it is split, and in the input pipeline."""
+    require(3 * size, what, way_out)
+
+
 def _free_bytes() -> int:
     free: int = psutil.virtual_memory().available
     if hasattr(psutil, "RLIMIT_AS"):  # the cap that `ulimit -v` sets, where there is one

@@ -15,6 +15,8 @@ from tfraw.errors import TfrawError, unknown
 OPTIMIZERS = ("sgd", "rmsprop", "adam", "adamw")
 SCHEDULES = ("constant", "step", "cosine", "one_cycle", "triangular")
 MODES = ("eager", "graph", "xla")
+STAGES = ("python", "traced", "optimized", "hlo", "optimized_hlo")  # of a `tf.function`
+READING = ("data_dir", "label_column", "text_column", "max_examples")  # of any data set
 STRATEGIES = ("one_device", "mirrored", "multi_worker")
 
 
@@ -80,7 +82,7 @@ class Settings:
 
     dataset: str = data("mnist", TEXT, "mnist, a file, a folder or a tensorflow-datasets name")
     data_dir: str | None = data(None, TEXT, "where tensorflow-datasets keeps its files")
-    max_examples: int | None = data(None, COUNT, "use at most this many examples of each split")
+    max_examples: int | None = data(None, COUNT, "read at most this many examples of each split")
     image_size: int | None = data(None, COUNT, "resize pictures to this height and width")
     label_column: str | None = data(None, TEXT, "a table's label: a name, a number, first or last")
     text_column: str | None = data(None, TEXT, "a table's text: a name, a number, first or last")
@@ -141,6 +143,13 @@ def check_names(overrides: Mapping[str, Any]) -> None:
     for name in overrides:
         if name not in names:
             raise unknown("setting", name, names)
+
+
+def as_flag(name: str, value: Any) -> str:
+    """A setting as it is written in a command."""
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no{name}"
+    return f"--{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
 
 
 def stand_in(thing: object) -> str:

@@ -20,8 +20,16 @@ COMMANDS = {
     "train": "train a network (the default command)",
     "models": "list the networks and their recipes",
     "evaluate": "loss, accuracy, precision, recall and confusion of a run",
-    "compare": "several variants over several seeds, side by side",
+    "predict": "classify pictures, folders, tables or texts",
     "generate": "write text with a character model",
+    "export": "write a run as SavedModel, TFLite, ONNX or .npz",
+    "summary": "a network's shapes, parameters and costs, op by op",
+    "graph": "what tf.function makes of a network, stage by stage",
+    "profile": "the measured time of each kernel in a training step",
+    "gradcheck": "the tape against finite differences",
+    "explain": "one op, worked through",
+    "report": "write RUN/report.html",
+    "compare": "several variants over several seeds, side by side",
 }
 
 
@@ -72,5 +80,8 @@ def _dispatch(words: list[str]) -> int:
         print(parser.help(command.__doc__ or "", COMMANDS if name is None else {}))
         return 0
     arguments, options = parser.parse(words)
-    terminal.verbose = options.pop("verbose", False)
+    terminal.quieten(options.pop("verbose", False))
+    dataset = options.get("dataset", "mnist")
+    if dataset != "mnist" and not os.path.exists(dataset):  # tensorflow-datasets would import it
+        terminal.import_tensorflow()
     return int(command.run(arguments, options) or 0)

@@ -1,28 +1,27 @@
 """Score a run: loss, accuracy, each class's precision and recall, and the confusion matrix.
 
 tfraw evaluate runs/cnn-1
+tfraw evaluate runs/cnn-1 --dataset=my_digits/
 """
 
 from typing import Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
-from tfraw.settings import one_of
+from tfraw.settings import READING, one_of
 
 ARGUMENTS = "RUN"
-_WIDEST_MATRIX = 30  # classes; --json has the matrix at any size
+_WIDEST_MATRIX = 30  # classes; --json has larger ones
 
 
 def define(flags: Parser) -> None:
     flags.add("split", one_of("train", "validation", "test"), "the examples to score; unset, test")
     flags.add_own_model()
+    flags.add_settings(("dataset", *READING))
 
 
 def run(arguments: list[str], options: dict[str, Any]) -> None:
-    from tfraw.training.folder import RunFolder
-
-    RunFolder(arguments[0]).read_config()  # a wrong folder is reported without the long import
-    terminal.import_tensorflow()
+    terminal.import_tensorflow(for_run=arguments[0])
     from tfraw.inference.evaluate import evaluate
 
     as_json = options.pop("json", False)
@@ -44,5 +43,6 @@ def run(arguments: list[str], options: dict[str, Any]) -> None:
             "l",
         )
     terminal.say(f"\n{scores.examples:,} examples, with the weights of step {scores.step}")
-    terminal.say(f"{scores.split} loss {scores.loss:.4f}")
-    terminal.say(f"{scores.split} accuracy {scores.accuracy:.4f}")
+    prefix = "" if scores.split == "all" else f"{scores.split} "
+    terminal.say(f"{prefix}loss {scores.loss:.4f}")
+    terminal.say(f"{prefix}accuracy {scores.accuracy:.4f}")

@@ -15,6 +15,11 @@ from tfraw.errors import TfrawError, unknown
 from tfraw.settings import TEXT, Settings, Values
 
 SETTINGS = {setting.name: setting for setting in fields(Settings)}
+# The settings that shape one training step.
+STEP_SETTINGS = (
+    *("batch_size", "optimizer", "momentum", "nesterov", "l1", "l2", "clip_norm"),
+    *("label_smoothing", "shift", "rotate", "scale", "flip", "plain", "precision"),
+)
 _DEFINE = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,
@@ -69,6 +74,11 @@ class Parser:
         for name in names:
             about = SETTINGS[name].metadata
             self.add(name, about["values"], about["help"], about["group"])
+
+    def add_groups(self, *groups: str) -> None:
+        self.add_settings(
+            name for name, each in SETTINGS.items() if each.metadata["group"] in groups
+        )
 
     def add_own_model(self) -> None:
         self.add("model", TEXT, "for a run of your own module: my_net.py:MyNet again")

@@ -23,7 +23,7 @@ def define(flags: Parser) -> None:
 
 
 def run(arguments: list[str], options: dict[str, Any]) -> None:
-    terminal.import_tensorflow()
+    terminal.import_tensorflow(for_run=arguments[0])
     from tfraw.inference.generate import generate
 
     as_json = options.pop("json", False)

@@ -6,7 +6,7 @@ from typing import Any
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
 from tfraw.recipes import RECIPES, layers_of
-from tfraw.settings import Settings
+from tfraw.settings import Settings, as_flag
 
 ARGUMENTS = ""
 _ALWAYS_SHOWN = ("optimizer", "learning_rate", "batch_size")
@@ -37,11 +37,7 @@ def run(_: list[str], options: dict[str, Any]) -> None:
         terminal.say_json(models)
         return
     for model in models:
-        recipe_flags = " ".join(_flag(key, value) for key, value in model["settings"].items())
+        recipe_flags = " ".join(as_flag(key, value) for key, value in model["settings"].items())
         layers = RECIPES[model["name"]].settings.layers
         terminal.say(f"{model['name']}: {model['about']}")
         terminal.say(f"  --layers={layers}\n  {recipe_flags}" if layers else f"  {recipe_flags}")
-
-
-def _flag(name: str, value: Any) -> str:
-    return f"--{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"

@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from tfraw import recipes
 from tfraw.errors import TfrawWarning
+from tfraw.settings import Settings
 
 verbose = False  # whether TensorFlow and other libraries may speak
 
@@ -21,23 +23,55 @@ def set_up() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def import_tensorflow() -> None:
-    """Import TensorFlow without its start-up chatter, some of which no setting turns off."""
-    if verbose or "tensorflow" in sys.modules:
-        return
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    standard_error = os.dup(2)
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Discard what is written straight to the terminal, as TensorFlow's C++ does."""
+    kept = {number: os.dup(number) for number in (() if verbose else (1, 2))}
     try:
         with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        import tensorflow as tf
-
-        tf.config.list_physical_devices()  # the search for GPUs has more to say
+            for number in kept:
+                os.dup2(nowhere.fileno(), number)
+        yield
     finally:
-        os.dup2(standard_error, 2)
-        os.close(standard_error)
-    for name in ("tensorflow", "absl"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
+        sys.stdout.flush()
+        for number, copy in kept.items():
+            os.dup2(copy, number)
+            os.close(copy)
+
+
+def import_tensorflow(for_run: str | None = None) -> None:
+    """Import TensorFlow without its start-up chatter, some of which no setting turns off."""
+    if for_run is not None:  # a wrong folder is reported without the long wait
+        from tfraw.training.folder import RunFolder
+
+        RunFolder(for_run).read_config()
+    if "tensorflow" not in sys.modules:
+        with hushed():
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()  # the search for GPUs has more to say
+
+
+def import_tensorflow_for(arguments: list[str], options: dict[str, Any]) -> None:
+    """The same for a command that takes a run or a model, once its flags are known to be sound."""
+    if not arguments:
+        recipes.resolve(
+            **{"dataset": "any", **{k: v for k, v in options.items() if hasattr(Settings, k)}}
+        )
+    import_tensorflow(*arguments)
+
+
+def quieten(is_verbose: bool) -> None:
+    global verbose
+    verbose = is_verbose
+    if not verbose:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        for name in ("tensorflow", "absl", "tf2onnx", "matplotlib"):
+            logging.getLogger(name).addFilter(_is_critical)
+
+
+def _is_critical(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.CRITICAL
 
 
 def printable(text: object, keep: str = "\n") -> str:

@@ -14,12 +14,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tfraw.cli import terminal
-from tfraw.cli.flags import Parser, program
+from tfraw.cli.flags import Parser, program, respelt
 from tfraw.errors import InterruptedRun, listed
 from tfraw.settings import SWITCH, TEXT, Settings
 
 if TYPE_CHECKING:
-    from tfraw.training.job import Job
     from tfraw.training.loop import Training
     from tfraw.training.records import Result
 
@@ -53,7 +52,9 @@ def run(_: list[str], options: dict[str, Any]) -> int:
         terminal.note(f"  resume:   {program()} --run_dir={folder} --resume{own}")
         return 128 + (stop.signal_number or signal.SIGTERM)
     if training.result is not None:
-        terminal.note(f"saved in {training.folder.path}")
+        terminal.note(
+            f"saved in {training.folder.path}; for a report: {program()} report {folder}{own}"
+        )
         if as_json:
             terminal.say_json(training.result.to_json())
         else:
@@ -68,7 +69,7 @@ def follow(training: "Training", show: Callable[[str], None] | None = None) -> N
     with terminal.progress_bar(training.settings.model, training.steps) as move:
         for count, event in enumerate(training):
             if show and count == 0:
-                _introduce(training.job, training.network.parameters, event.step)
+                _introduce(training)
             if show and isinstance(event, Validation):
                 per_character = training.network.preprocessing.every_step
                 loss = f", loss {event.validation_loss:.3f}" if per_character else ""
@@ -82,7 +83,8 @@ def follow(training: "Training", show: Callable[[str], None] | None = None) -> N
         save_curves(training.result)
 
 
-def _introduce(job: "Job", parameters: int, step: int) -> None:
+def _introduce(training: "Training") -> None:
+    job, parameters, replicas = training.job, training.network.parameters, training.cluster.replicas
     settings, data = job.settings, job.dataset.preprocessing
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in job.dataset.splits.items())
     classes = "" if data.every_step else f": {listed(data.classes)}"
@@ -91,12 +93,13 @@ def _introduce(job: "Job", parameters: int, step: int) -> None:
         f"data: {settings.dataset}; {sizes}",
         f"      {data.kind} of shape {list(data.shape)}{tokens}; "
         f"{len(data.classes):,} classes{classes}",
-        *(f"      {note}" for note in job.dataset.notes),
+        *(f"      {respelt(note)}" for note in job.dataset.notes),
         f"model: {settings.model}, {parameters:,} parameters",
         *([f"      --layers={settings.layers}"] if settings.layers else []),
         f"training: {settings.steps:,} steps of {settings.batch_size:,}, {settings.optimizer} at "
         f"{settings.learning_rate:g}, {settings.mode} mode{', plain' if settings.plain else ''}"
-        + (f"; resuming from step {step}" if job.resumes else ""),
+        + (f", {replicas} replicas" if replicas > 1 else "")
+        + (f"; resuming from step {training.step}" if job.resumes else ""),
     ]
     terminal.note("\n".join(lines))
 

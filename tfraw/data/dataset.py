@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tfraw.settings import Settings
+
 PADDING, UNKNOWN = "<padding>", "<unknown>"  # token ids 0 and 1
 NO_TARGET = -1  # the target of a padded time step
 
@@ -30,7 +32,6 @@ class Source:
     notes: tuple[str, ...] = ()  # what the user should know about how it was read
     classes: tuple[str, ...] | None = None  # where the source itself gives their order
     columns: tuple[str, ...] = ()  # the names of a table's input columns
-    is_digits: bool = False  # light digits on black, centred as MNIST's are
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Preprocessing:
     scale: tuple[float, ...] = (1.0,)
     vocabulary: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
-    is_digits: bool = False
+    is_digits: bool = False  # whether the pictures have MNIST's form
 
     @property
     def is_text(self) -> bool:
@@ -58,6 +59,27 @@ class Preprocessing:
     def every_step(self) -> bool:
         """Whether there is a target for each time step, rather than one for the example."""
         return self.kind == "characters"
+
+    def made_up(self, count: int) -> "Split":
+        """Random examples of the right form, for work that needs no real data."""
+        random, shape = np.random.default_rng(count), (count, *self.shape)
+        if self.is_text:
+            inputs = random.integers(1, len(self.vocabulary), shape)
+            if not self.every_step:
+                inputs[1:] *= np.arange(shape[1]) < random.integers(shape[1], size=[count - 1, 1])
+        else:
+            inputs = self.mean + random.uniform(size=shape) * self.scale
+        targets = random.integers(len(self.classes), size=shape if self.every_step else count)
+        return Split(inputs.astype(self.dtype), targets.astype(np.int32))
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a reader is asked for. `like` is a trained run's, whose form the examples must take."""
+
+    settings: Settings
+    wanted: str | None = None  # the kind that the model needs, if it needs one
+    like: Preprocessing | None = None
 
 
 @dataclass(frozen=True)

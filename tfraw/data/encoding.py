@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from tfraw.data import text
+from tfraw.data import pictures, text
 from tfraw.data.dataset import Examples, Preprocessing, Source, Split
 from tfraw.errors import TfrawError, listed
 from tfraw.settings import Settings
@@ -30,15 +30,26 @@ def learn(
         return Preprocessing(
             "features", inputs.shape[1:], classes, "float32", *statistics, columns=source.columns
         )
-    scale = 255.0 if inputs.dtype == np.uint8 else 1.0
+    side, (*sides, channels) = settings.image_size, inputs.shape[1:]
+    shape = (*((side, side) if side else sides), channels)
+    scale = (255.0 if inputs.dtype == np.uint8 else 1.0,)
+    is_digits = looks_like_mnist(inputs[:: 1 + len(inputs) // 500])
     return Preprocessing(
-        "pictures",
-        inputs.shape[1:],
-        classes,
-        inputs.dtype.name,
-        scale=(scale,),
-        is_digits=source.is_digits,
+        "pictures", shape, classes, inputs.dtype.name, scale=scale, is_digits=is_digits
     )
+
+
+def looks_like_mnist(sample: np.ndarray) -> bool:
+    """Whether pictures have MNIST's form: ink on black, in a 20 x 20 box, centred by its mass."""
+    if sample.shape[1:] != (28, 28, 1) or sample.min() < 0:
+        return False
+    fits, spans = np.ones(len(sample), bool), []
+    for axis in (1, 2):
+        profile = sample.sum(axis=(axis, 3), dtype=np.float64)  # [pictures, 28]
+        centre = profile @ np.arange(28) / np.maximum(profile.sum(1), 1e-9)
+        fits &= np.abs(centre - 14) <= 0.6
+        spans.append(np.count_nonzero(profile, axis=1))
+    return bool(np.mean(fits & np.isin(np.max(spans, axis=0), (19, 20))) > 0.9)
 
 
 def encode(examples: Examples, preprocessing: Preprocessing) -> Split:
@@ -52,6 +63,8 @@ def encode_inputs(inputs: np.ndarray, preprocessing: Preprocessing) -> np.ndarra
     """Inputs in the form that the network takes."""
     if preprocessing.kind == "words":
         return text.encode_words(inputs.tolist(), preprocessing)
+    if preprocessing.kind == "pictures":
+        return pictures.conformed(inputs, preprocessing.shape, preprocessing.dtype)
     if inputs.shape[1:] != preprocessing.shape:
         raise TfrawError(
             f"these examples have shape {list(inputs.shape[1:])}, and the model takes "
@@ -73,6 +86,14 @@ def class_names(splits: dict[str, Examples]) -> tuple[str, ...]:
 def _class_indices(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
     names, places = np.unique(labels, return_inverse=True)
     index_of = {name: index for index, name in enumerate(classes)}
+    for name in names.tolist():  # Cat will do for cat, unless the model knows both
+        alike = [
+            index
+            for known, index in index_of.items()
+            if name not in index_of and known.casefold() == name.casefold()
+        ]
+        if len(alike) == 1 and len(name) > 1:
+            index_of[name] = alike[0]
     if strangers := [name for name in names.tolist() if name not in index_of]:
         raise TfrawError(
             f"the data has classes that the model never learnt: {listed(strangers)}; "

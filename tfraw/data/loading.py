@@ -1,12 +1,15 @@
 """From what `dataset` names to three encoded splits."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tfraw.blueprint.words import parse
 from tfraw.data import encoding, sources, splitting, text
-from tfraw.data.dataset import Dataset, Preprocessing
+from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
 from tfraw.errors import TfrawError, unknown
-from tfraw.recipes import RECIPES
+from tfraw.recipes import RECIPES, is_own_model
 from tfraw.settings import Settings, check_names, stand_in
 
 # The kinds of data that each setting applies to.
@@ -14,16 +17,16 @@ _APPLIES_TO = {
     **dict.fromkeys(("image_size", "shift", "rotate", "scale", "flip"), ("pictures",)),
     **dict.fromkeys(("max_length", "vocabulary_size"), ("words", "characters")),
     "text_column": ("words",),
-    **dict.fromkeys(("label_column", "target_class"), ("pictures", "features", "words")),
+    **dict.fromkeys(
+        ("label_column", "target_class", "data_dir"), ("pictures", "features", "words")
+    ),
 }
 
 
 def load_dataset(dataset: Any = "mnist", **settings: Any) -> Dataset:
     """Read, split and encode a data set. `settings` are `train`'s data settings and `seed`."""
     check_names(settings)
-    if isinstance(dataset, str | Path):
-        return load(Settings(dataset=str(dataset), **settings))
-    return load(Settings(dataset=stand_in(dataset), **settings), dataset)
+    return load(*_naming(Settings(**settings), dataset))
 
 
 def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None = None) -> Dataset:
@@ -32,22 +35,17 @@ def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None =
     if wanted == "characters":
         _check_settings_apply(settings, wanted)
         window = settings.max_length or text.WINDOW
-        book = sources.read_book(settings)[
+        book = sources.read_book(settings.dataset)[
             : settings.max_examples and settings.max_examples * window
         ]
         return text.character_dataset(
             book, window, settings.vocabulary_size or text.VOCABULARY_SIZE, like
         )
 
-    source = sources.read(settings, in_memory, wanted, like)
-    if wanted and source.kind != wanted:
-        raise TfrawError(
-            f"the model reads {wanted}, and {settings.dataset} holds {source.kind}; "
-            f"choose another `dataset`"
-        )
+    source = _read(Request(settings, wanted, like), in_memory)
     _check_settings_apply(settings, source.kind)
     classes = source.classes or encoding.class_names(source.splits)
-    if len(classes) < 2 and not like:
+    if len(classes) < 2:
         raise TfrawError(
             f"every example in {settings.dataset} has the label {classes[0]!r}; "
             f"at least two classes are needed"
@@ -56,23 +54,89 @@ def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None =
     if (target := settings.target_class) is not None:
         if target not in classes:
             raise unknown("`target_class`", target, classes)
-        splits = splitting.one_against_the_rest(splits, target, settings.sample_size, settings.seed)
+        splits = {name: splitting.against_the_rest(split, target) for name, split in splits.items()}
+        splits["train"] = splitting.balanced(
+            splits["train"], target, settings.sample_size, settings.seed
+        )
         classes = (f"not {target}", target)
-    splits = {
-        name: splitting.at_most(split, settings.max_examples, settings.seed)
-        for name, split in splits.items()
-    }
     preprocessing = like or encoding.learn(source, splits["train"], classes, settings)
     encoded = {name: encoding.encode(split, preprocessing) for name, split in splits.items()}
     return Dataset(**encoded, preprocessing=preprocessing, notes=source.notes)
 
 
+def load_other(
+    dataset: Any, split: str | None, trained: Settings, like: Preprocessing, **options: Any
+) -> tuple[str, Split]:
+    """Other data for a trained model, with its classes matched by name, and the split's name.
+
+    Unless `split` says otherwise it is the source's own test split, or else all of it.
+    """
+    if isinstance(dataset, Dataset):
+        if dataset.preprocessing != like:
+            raise TfrawError(
+                "this Dataset is not encoded as the run's was; pass its arrays or its path instead"
+            )
+        return split or "test", dataset.splits[split or "test"]
+    settings, in_memory = _naming(Settings(seed=trained.seed, **options), dataset)
+    if like.every_step:
+        if split:
+            return split, load(settings, like=like).splits[split]
+        return "all", text.next_character_windows(sources.read_book(settings.dataset), like)
+    if Path(settings.dataset).suffix.lower() in sources.TABLES:  # its columns are as the run's were
+        columns = {
+            name: getattr(settings, name) or getattr(trained, name)
+            for name in ("label_column", "text_column")
+        }
+        settings = replace(settings, **columns)
+    splits = _read(Request(settings, like.kind, like), in_memory).splits
+    if split:
+        examples = splitting.complete(splits, settings.seed)[split]
+    else:
+        split, examples = (
+            ("test", splits["test"]) if "test" in splits else ("all", splitting.joined(splits))
+        )
+    if trained.target_class is not None:
+        examples = splitting.against_the_rest(examples, trained.target_class)
+    return split, encoding.encode(examples, like)
+
+
+def _naming(settings: Settings, dataset: Any) -> tuple[Settings, Any]:
+    if isinstance(dataset, str | os.PathLike):
+        return replace(settings, dataset=os.fspath(dataset)), None
+    return replace(settings, dataset=stand_in(dataset)), dataset
+
+
+def _read(request: Request, in_memory: Any) -> Source:
+    source, settings = sources.read(request, in_memory), request.settings
+    if request.wanted and source.kind != request.wanted:
+        raise TfrawError(
+            f"the model reads {request.wanted}, and {settings.dataset} holds {source.kind}; "
+            f"choose another `dataset`"
+        )
+    if settings.max_examples is None:
+        return source
+    return replace(
+        source,
+        splits={
+            name: split.take(splitting.kept(split.labels, settings))
+            for name, split in source.splits.items()
+        },
+    )
+
+
 def _wanted_kind(settings: Settings) -> str | None:
-    """The kind of data that the model needs, if it needs one; otherwise the source decides."""
+    """The kind of text that the model needs; otherwise the source decides."""
     if settings.model in RECIPES and RECIPES[settings.model].reads:
         return RECIPES[settings.model].reads
+    embeds = bool(settings.layers) and parse(settings.layers or "")[0].kind == "embedding"
     is_book = settings.dataset.lower().endswith(".txt") and not settings.label_column
-    return "characters" if is_book and settings.model not in RECIPES else None
+    if is_book and (
+        embeds
+        or is_own_model(settings.model)
+        or (not settings.layers and settings.model not in RECIPES)
+    ):
+        return "characters"
+    return "words" if embeds else None
 
 
 def _check_settings_apply(settings: Settings, kind: str) -> None:

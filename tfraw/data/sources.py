@@ -1,35 +1,56 @@
 """Choose the reader for what `dataset` names."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tfraw.data import idx
-from tfraw.data.dataset import Examples, Preprocessing, Source
+from tfraw.data import arrays, folders, idx, npz, text
+from tfraw.data.dataset import Request, Source
 from tfraw.errors import TfrawError
-from tfraw.settings import Settings
+
+TABLES = (".csv", ".tsv", ".tab")
 
 
-def read(
-    settings: Settings, in_memory: Any, wanted: str | None, like: Preprocessing | None
-) -> Source:
-    """Read labelled examples. `wanted` is the kind that the model needs, if it needs one."""
+def read(request: Request, in_memory: Any = None) -> Source:
+    """Read labelled examples."""
+    name = request.settings.dataset
+    path = Path(name).expanduser()
+    is_named_set = in_memory is None and name != "mnist" and not path.exists()
+    is_table = in_memory is None and path.is_file() and path.suffix.lower() in (*TABLES, ".txt")
+    for setting, applies, to in (
+        ("data_dir", is_named_set, "tensorflow-datasets"),
+        ("label_column", is_table, "tables"),
+        ("text_column", is_table, "tables"),
+    ):
+        if getattr(request.settings, setting) and not applies:
+            raise TfrawError(f"`{setting}` applies to {to}, not to {name}; drop it")
+
     if in_memory is not None:
-        inputs, labels = in_memory
-        kind = "pictures" if inputs.ndim == 4 else "features"
-        return Source(kind, {"train": Examples(inputs, np.asarray(labels).astype(str))})
-    if settings.dataset == "mnist":
+        return arrays.from_python(in_memory, request)
+    if name == "mnist":
         return idx.read_mnist()
-    if not Path(settings.dataset).is_file():
-        raise TfrawError(f"there is no file {settings.dataset}")
-    with Path(settings.dataset).open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    texts, labels = ([row[name] for row in rows] for name in ("text", "label"))
-    return Source("words", {"train": Examples(np.array(texts, object), np.array(labels))})
+    if is_named_set:
+        if path.suffix[1:].isalpha() or path.is_absolute() or name.startswith("."):
+            raise TfrawError(f"there is no file or folder {name}; check `dataset`")
+        from tfraw.data import tfds  # slow to import, like the next one
+
+        return tfds.read(name.removeprefix("tfds:"), request)
+    if is_table:
+        from tfraw.data import tables
+
+        return tables.read(path, request)
+    if path.is_dir():
+        return idx.read_folder(path, request) or folders.read(path, request)
+    if path.suffix.lower() == ".npz":
+        return npz.read(path, request)
+    raise TfrawError(
+        f"{path.name} is no kind of data that tfraw reads; give a .csv, .tsv or .npz file, or a "
+        "folder of IDX files or of class folders. Unpack an archive, and save a spreadsheet as CSV"
+    )
 
 
-def read_book(settings: Settings) -> str:
+def read_book(name: str) -> str:
     """The whole of a plain text file."""
-    return Path(settings.dataset).read_text(encoding="utf-8-sig")
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise TfrawError(f"{name} is not a file; a character model learns from one plain text file")
+    return text.read_file(path)

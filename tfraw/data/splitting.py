@@ -4,9 +4,20 @@ import numpy as np
 
 from tfraw.data.dataset import Examples
 from tfraw.errors import TfrawError
+from tfraw.settings import Settings
 
 _HELD_OUT = 0.1  # of the examples, for each missing split
 _OTHERS = 6000  # the tutorial's number of digits that are not the target
+_SPELLINGS = {
+    "train": ("train", "training"),
+    "validation": ("validation", "valid", "val", "dev"),
+    "test": ("test", "testing", "t10k"),
+}
+
+
+def split_named(word: str) -> str | None:
+    """The split that a file, folder or key of this name holds."""
+    return next((name for name, words in _SPELLINGS.items() if word.lower() in words), None)
 
 
 def complete(splits: dict[str, Examples], seed: int) -> dict[str, Examples]:
@@ -27,26 +38,28 @@ def complete(splits: dict[str, Examples], seed: int) -> dict[str, Examples]:
     return splits
 
 
-def at_most(examples: Examples, count: int | None, seed: int) -> Examples:
-    """`count` of the examples, with the classes in their proportions."""
-    if count is None or count >= len(examples.labels):
-        return examples
-    return examples.take(_stratified(examples.labels, count, seed))
+def kept(labels: np.ndarray, settings: Settings) -> np.ndarray:
+    """Mark `max_examples` of the examples, with the classes in their proportions."""
+    if settings.max_examples is None or settings.max_examples >= len(labels):
+        return np.ones(len(labels), bool)
+    return _stratified(labels, settings.max_examples, settings.seed)
 
 
-def one_against_the_rest(
-    splits: dict[str, Examples], target: str, sample_size: int | None, seed: int
-) -> dict[str, Examples]:
-    """Relabel as the target or not, and train on the target's examples and a sample of the rest."""
-    relabelled = {
-        name: Examples(split.inputs, np.where(split.labels == target, target, f"not {target}"))
-        for name, split in splits.items()
-    }
-    train = relabelled["train"]
-    order = np.random.RandomState(seed).permutation(len(train.labels))
-    is_target = train.labels[order] == target
+def joined(splits: dict[str, Examples]) -> Examples:
+    inputs, labels = zip(*((split.inputs, split.labels) for split in splits.values()), strict=True)
+    return Examples(np.concatenate(inputs), np.concatenate(labels))
+
+
+def against_the_rest(examples: Examples, target: str) -> Examples:
+    return Examples(examples.inputs, np.where(examples.labels == target, target, f"not {target}"))
+
+
+def balanced(examples: Examples, target: str, sample_size: int | None, seed: int) -> Examples:
+    """All of the target's examples and 6,000 others, or `sample_size` of each; none twice."""
+    order = np.random.RandomState(seed).permutation(len(examples.labels))
+    is_target = examples.labels[order] == target
     rows = [order[is_target][:sample_size], order[~is_target][: sample_size or _OTHERS]]
-    return {**relabelled, "train": train.take(np.sort(np.concatenate(rows)))}
+    return examples.take(np.sort(np.concatenate(rows)))
 
 
 def _stratified(labels: np.ndarray, count: int, seed: int, leave: int = 0) -> np.ndarray:

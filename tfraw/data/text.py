@@ -3,7 +3,9 @@
 import itertools
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import regex
@@ -18,6 +20,21 @@ MAX_WORDS, WINDOW, VOCABULARY_SIZE = 200, 64, 20_000  # the defaults
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTERS = rf"[\w--{_UNSPACED}]+"
 _TOKEN = regex.compile(rf"{_LETTERS}(?:'{_LETTERS})*|(?=\S)\X", regex.V1)
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise TfrawError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_file(path: Path) -> str:
+    size = path.stat().st_size
+    memory.require_for_data(10 * size, f"{path}, {size:,} bytes of text,", "use a part of it")
+    with decoding(path):
+        return path.read_text(encoding="utf-8-sig")
 
 
 def words(text: str, most: int) -> list[str]:
@@ -52,6 +69,8 @@ def encode_characters(text: str, vocabulary: Sequence[str]) -> np.ndarray:
 
 def next_character_windows(text: str, preprocessing: Preprocessing) -> Split:
     """Consecutive windows of a text; each character's target is the one after it."""
+    if len(text) < 2:
+        raise TfrawError("the text has no next character to predict; give a longer one")
     ids = encode_characters(text, preprocessing.vocabulary)
     (length,) = preprocessing.shape
     missing = -(len(ids) - 1) % length

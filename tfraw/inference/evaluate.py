@@ -3,9 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tfraw.errors import unknown
+import numpy as np
+
+from tfraw.data.loading import load_other
+from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import RunLike, open_run
+from tfraw.settings import READING
 from tfraw.training.evaluation import Score
+
+_LARGEST_MATRIX = 2000  # classes; past it there is no confusion matrix
 
 
 @dataclass(frozen=True)
@@ -29,23 +35,39 @@ class Evaluation:
     confusion: list[list[int]]
 
 
-def evaluate(run: RunLike, split: str = "test", model: Any = None) -> Evaluation:
-    """Evaluate a run on a split of its data."""
-    if split not in ("train", "validation", "test"):
-        raise unknown("`split`", split, ("train", "validation", "test"))
+def evaluate(
+    run: RunLike, dataset: Any = None, split: str | None = None, model: Any = None, **reading: Any
+) -> Evaluation:
+    """Evaluate a run on its own test split, or on another `dataset`, matching classes by name.
+
+    Of another data set it takes the test split if there is one, and otherwise every example.
+    `reading` may hold `data_dir`, `label_column`, `text_column` and `max_examples`, for that set.
+    """
+    if split not in (None, "train", "validation", "test"):
+        raise unknown("`split`", str(split), ("train", "validation", "test"))
+    for name in reading:
+        if name not in READING:
+            raise unknown("argument", name, READING)
+        if dataset is None:
+            raise TfrawError(f"`{name}` is for reading another `dataset`; drop it, or give one")
     run = open_run(run, model)
-    return _summed_up(
-        run.evaluator.score(run.dataset().splits[split]), run.preprocessing.classes, split, run.step
-    )
+    if dataset is None:
+        split, examples = split or "test", run.dataset().splits[split or "test"]
+    else:
+        split, examples = load_other(dataset, split, run.settings, run.preprocessing, **reading)
+    return _summed_up(run.evaluator.score(examples), run.preprocessing.classes, split, run.step)
 
 
 def _summed_up(score: Score, labels: tuple[str, ...], split: str, step: int) -> Evaluation:
-    confusion = score.confusion(len(labels))
-    columns = (confusion.sum(axis=1), *score.precision_and_recall(len(labels)))
+    confusion = score.confusion(len(labels)).tolist() if len(labels) <= _LARGEST_MATRIX else []
+    columns = (
+        np.bincount(score.targets, minlength=len(labels)),
+        *score.precision_and_recall(len(labels)),
+    )
     classes = [
         ClassScore(*row)
         for row in zip(labels, *(column.tolist() for column in columns), strict=True)
     ]
     return Evaluation(
-        split, step, len(score.targets), score.loss, score.accuracy, classes, confusion.tolist()
+        split, step, len(score.targets), score.loss, score.accuracy, classes, confusion
     )

@@ -90,7 +90,8 @@ def unroll(
     kernel, recurrent_kernel, bias = (tf.cast(w, x.dtype) for w in (kernel, recurrent_kernel, bias))
 
     def advance(t: int | tf.Tensor, x_t: tf.Tensor, state: State) -> State:
-        new = step(x_t @ kernel + state[0] @ recurrent_kernel + bias, state)
+        gates = tf.add(x_t @ kernel + state[0] @ recurrent_kernel, bias, name="gates")
+        new = step(gates, state)
         if lengths is None:
             return new
         is_real = (t < lengths)[:, None]

@@ -61,7 +61,8 @@ class Optimizer:
             )
         # A sparse gradient becomes dense, which adds up the rows of a repeated index. Squaring or
         # measuring those rows one by one would be wrong.
-        dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        with tf.name_scope("update_input"):
+            dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
         # Updating a kernel that the backward pass still has to read would force a copy of it.
         with tf.name_scope("update"), tf.control_dependencies(dense):
             if self.clip_norm is not None:

@@ -18,14 +18,20 @@ History = Sequence[Validation]
 
 def curves(run: str | os.PathLike[str]) -> Figure:
     """A run's loss and accuracy, in training and in validation."""
-    history = RunFolder(run).read_metrics()
-    figure = Figure(figsize=(9, 3.4), dpi=110, layout="constrained")
-    for axes, measure in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
+    return curves_of(RunFolder(run).read_metrics(), ("loss", "accuracy"))
+
+
+def curves_of(history: History, measures: Sequence[str]) -> Figure:
+    figure = Figure(figsize=(4.6 * len(measures), 3.2), dpi=110, layout="constrained")
+    for axes, measure in zip(
+        figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True
+    ):
         for split, colour in (("train", "C0"), ("validation", "C1")):
             rows = [row for row in history if getattr(row, f"{split}_{measure}") is not None]
             values = [getattr(row, f"{split}_{measure}") for row in rows]
             _line(axes, [row.step for row in rows], values, colour, label=split)
-        _dress(axes, "step", measure)
+        dress(axes, "step", measure)
+        _frame_after_the_start(axes)
         axes.legend(frameon=False)
     return figure
 
@@ -58,7 +64,8 @@ def curves_together(variants: Mapping[str, Sequence[History]]) -> Figure:
             axes.fill_between(
                 x, y.min(axis=1), y.max(axis=1), color=f"C{index}", alpha=0.15, linewidth=0
             )
-        _dress(axes, along, f"validation {measure}")
+        dress(axes, along, f"validation {measure}")
+        _frame_after_the_start(axes)
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", frameon=False
     )
@@ -69,14 +76,17 @@ def _line(axes: Axes, x: Sequence[float], y: Sequence[float], colour: str, label
     axes.plot(x, y, color=colour, label=label, marker="." if len(x) <= 50 else "")
 
 
-def _dress(axes: Axes, along: str, measure: str) -> None:
+def dress(axes: Axes, along: str, measure: str) -> None:
     axes.set(xlabel=along, title=measure)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=along == "step"))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=along != "seconds"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     if measure.endswith("accuracy"):
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    # The untrained start would squash everything after it into a line, so it may leave the frame.
+
+
+def _frame_after_the_start(axes: Axes) -> None:
+    """The untrained start would squash all that follows into a line, so it may leave the frame."""
     later = [y for line in axes.lines for y in np.asarray(line.get_ydata())[1:]]
     if len(later) > 2 * len(axes.lines) and max(later) > min(later):
         margin = 0.1 * (max(later) - min(later))

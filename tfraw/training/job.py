@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tfraw import recipes
+from tfraw import extras, recipes
 from tfraw.data.dataset import Dataset
 from tfraw.data.loading import load
 from tfraw.errors import TfrawError
@@ -66,9 +66,12 @@ def prepare(
         if is_stand_in(getattr(settings, name)) and name not in objects:
             raise TfrawError(f"this run's {name} was passed from Python; pass it again, as {name}=")
 
+    if settings.tensorboard:
+        extras.require("tensorboard")
+
     dataset = dataset_of(settings, objects.get("dataset"))
     require_fit(settings, dataset.preprocessing)
-    settings = _in_steps(settings, len(dataset.train))
+    settings = in_steps(settings, len(dataset.train))
     if config:
         _check_resumable(config, settings, dataset)
     return Job(
@@ -108,7 +111,7 @@ def dataset_of(settings: Settings, in_memory: Any = None) -> Dataset:
     return in_memory if isinstance(in_memory, Dataset) else load(settings, in_memory)
 
 
-def _in_steps(settings: Settings, examples: int) -> Settings:
+def in_steps(settings: Settings, examples: int) -> Settings:
     """The settings with every length that was given in epochs worked out in steps."""
     epoch = examples / settings.batch_size
     steps = settings.steps or math.ceil((settings.epochs or 1) * epoch)

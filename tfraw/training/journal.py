@@ -11,6 +11,7 @@ from tfraw.training.checkpoints import Checkpoints
 from tfraw.training.folder import RunFolder
 from tfraw.training.job import Job
 from tfraw.training.records import Config, LayerRow, Result, Validation
+from tfraw.training.tensorboard import Board
 from tfraw.training.trainer import Trainer
 
 
@@ -19,6 +20,8 @@ class Journal:
 
     def __init__(self, job: Job, folder: RunFolder, trainer: Trainer) -> None:
         self.job, self.folder, self.writes = job, folder, trainer.cluster.is_chief
+        self.network = trainer.network
+        self.board: Board | None = None
         self.history: list[Validation] = []
         self.best: Validation | None = None
         self.since_best = 0  # validations
@@ -56,6 +59,8 @@ class Journal:
         if self.writes:
             self.folder.write_config(self._config())
             self.folder.rewind(validated_step)
+            if self.job.settings.tensorboard:
+                self.board = Board(self.folder.path / "tensorboard", self.network)
         for row in self.folder.read_metrics() if self.job.resumes else ():
             if row.step <= validated_step:
                 self._remember(row)
@@ -77,6 +82,8 @@ class Journal:
             if self.job.settings.patience and row is self.best:
                 with self.folder.writing():
                     self.best_weights.save(row.step)
+        if self.board:
+            self.board.log(row)
         self.validated_step.assign(row.step)
         self.totals.assign(np.zeros(3))
 

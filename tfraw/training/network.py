@@ -1,6 +1,8 @@
 """A model together with what stands between it and stored data: scaling, augmentation, types."""
 
+import copy
 import math
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
@@ -40,6 +42,12 @@ class Network:
     @property
     def parameters(self) -> int:
         return sum(math.prod(variable.shape) for variable in self.trainable.values())
+
+    def with_settings(self, **changes: Any) -> "Network":
+        """The same model and variables, run another way."""
+        other = copy.copy(self)
+        other.settings = replace(self.settings, **changes)
+        return other
 
     def input_spec(self, batch_size: int | None = None) -> tf.TensorSpec:
         return tf.TensorSpec(

@@ -1,6 +1,7 @@
 """Run `train_step` quickly: traced once, with many steps to a call."""
 
 import functools
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -60,6 +61,7 @@ class Trainer:
         self._blocks: Iterator[tuple[tf.Tensor, tf.Tensor]] = iter(())
         self._block: tuple[tf.Tensor, ...] = ()
         self._used = self._block_steps = 0
+        self.input_seconds = 0.0  # spent waiting for the pipeline
 
     def feed(self, split: Split) -> None:
         """Start the pipeline at the batch that the optimizer's next step should see."""
@@ -77,22 +79,31 @@ class Trainer:
 
     def run(self, steps: int, totals: Any = (0.0, 0.0, 0.0), measure: bool = False) -> Tally:
         """Take `steps` steps, adding to `totals`. A loss that is not finite stops it early."""
-        no_norms = tf.zeros([len(self.optimizer.variables)])
-        tally = Tally(tf.constant(totals, tf.float64), no_norms)
+        tally = self._tally(totals)
         with tuned.path(self.path):
             while steps and _is_finite(tally):
                 self._refill()
                 count = min(steps, self._block_steps - self._used) if self.loops_in_graph else 1
-                span = (self._used, self._used + count) if self.loops_in_graph else (self._used,)
-                tally = self.compiled(
-                    self._block, *map(tf.constant, span), tally, tf.constant(measure)
-                )
+                tally = self.compiled(*self._arguments(count, tally, measure))
                 self._used, steps = self._used + count, steps - count
         return tally
 
+    def example_arguments(self) -> tuple[Any, ...]:
+        """Arguments for `compiled`, for tools that look into it."""
+        return self._arguments(0, self._tally((0.0, 0.0, 0.0)), False)
+
+    def _tally(self, totals: Any) -> Tally:
+        return Tally(tf.constant(totals, tf.float64), tf.zeros([len(self.optimizer.variables)]))
+
+    def _arguments(self, count: int, tally: Tally, measure: bool) -> tuple[Any, ...]:
+        span = (self._used, self._used + count) if self.loops_in_graph else (self._used,)
+        return self._block, *map(tf.constant, span), tally, tf.constant(measure)
+
     def _refill(self) -> None:
         if self._used == self._block_steps:
+            start = time.perf_counter()
             self._block, self._used = next(self._blocks), 0
+            self.input_seconds += time.perf_counter() - start
 
     def _many_steps(
         self,

@@ -1,0 +1,108 @@
+"""MNIST digits, disguised as drawings and photos, come back in MNIST's form."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+from scipy import ndimage
+
+from tests.fixtures import mnist
+from tfraw.data import pictures
+from tfraw.data.encoding import looks_like_mnist
+from tfraw.inference.digits import as_mnist
+
+DIGITS = mnist().validation.inputs[:10, :, :, 0]
+
+
+def ink(digit, size=(400, 300), scale=6, at=(60, 90), threshold=0.5):
+    canvas = Image.new("L", size)
+    canvas.paste(Image.fromarray(digit).resize((28 * scale,) * 2, Image.Resampling.BICUBIC), at)
+    return np.float32(np.asarray(canvas) > 255 * threshold)
+
+
+def picture(values):
+    return Image.fromarray(np.uint8(np.clip(values, 0, 255)))
+
+
+def photo(digit):
+    """Blue ink on yellowish, unevenly lit, grainy paper, with a shadow, specks and a table."""
+    marks = ink(digit, (1200, 900), 12, (500, 200), threshold=0.7)
+    marks[100:104, 150:154] = marks[700:705, 900:904] = 1
+    light = np.linspace(0.55, 1, 1200) * np.where(np.arange(900) > 450, 0.7, 1)[:, None]
+    light[:, :70] = 0.15
+    colours = np.where(marks[..., None], [60, 70, 150], [240, 230, 190])
+    return picture(
+        light[..., None] * colours + np.random.default_rng(0).normal(0, 5, (900, 1200, 1))
+    )
+
+
+def on_glass(colour):
+    return lambda digit: Image.merge(
+        "RGBA", [*Image.new("RGB", (400, 300), colour).split(), picture(255 * ink(digit))]
+    )
+
+
+def turned_by_exif(digit):
+    image = picture(255 - 255 * ink(digit)).transpose(Image.Transpose.ROTATE_90)
+    image.getexif()[0x0112] = 6
+    return image
+
+
+DISGUISES = {
+    "dark on light": lambda digit: picture(255 - 255 * ink(digit)),
+    "light on dark": lambda digit: picture(40 + 160 * ink(digit)),
+    "small and inverted": lambda digit: ImageOps.invert(Image.fromarray(digit)),
+    "cropped close": lambda digit: ImageOps.invert(
+        (large := picture(255 * ink(digit))).crop(large.getbbox())
+    ),
+    "thick": lambda digit: picture(255 - 255 * ndimage.maximum_filter(ink(digit), 7)),
+    "palette": lambda digit: picture(255 - 255 * ink(digit)).convert("P"),
+    "16 bits": lambda digit: Image.fromarray(np.uint16(60_000 - 50_000 * ink(digit))),
+    "black on transparent": on_glass("black"),
+    "white on transparent": on_glass("white"),
+    "turned by EXIF": turned_by_exif,
+    "photo": photo,
+}
+
+
+def restored(image, folder):
+    image.save(folder / "digit.png", exif=image.getexif(), compress_level=0)
+    return as_mnist(pictures.load(folder / "digit.png", 640))
+
+
+def likeness(found, digit):
+    """The correlation of two slightly blurred pictures."""
+    return np.corrcoef(
+        [ndimage.gaussian_filter(np.float32(x), 1).ravel() for x in (found[..., 0], digit)]
+    )[0, 1]
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+def test_the_digit_comes_back(disguise, tmp_path):
+    found = np.stack([restored(DISGUISES[disguise](digit), tmp_path) for digit in DIGITS])
+    assert looks_like_mnist(found)
+    assert min(map(likeness, found, DIGITS)) > 0.75
+
+
+def test_a_hairline_is_thickened():
+    canvas = np.full([600, 600], 255)
+    canvas[100:500, 300] = canvas[100, 150:300] = 0
+    row = as_mnist(picture(canvas))[18, :, 0]
+    assert 1.8 < row.sum() / 255 < 3
+
+
+def test_mnists_own_form_is_left_alone():
+    assert all(np.array_equal(as_mnist(Image.fromarray(digit))[..., 0], digit) for digit in DIGITS)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        Image.new("L", (1, 1)),
+        Image.new("RGB", (28, 28), "white"),
+        Image.new("RGBA", (300, 200)),
+        photo(0 * DIGITS[0]),
+    ],
+    ids=["one pixel", "white", "transparent", "photo"],
+)
+def test_a_blank_picture_is_blank(image):
+    assert as_mnist(image) is None

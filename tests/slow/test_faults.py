@@ -1,0 +1,114 @@
+"""Kill a run, starve it of disk, and cut its pipes. KILLS sets the number of kills."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+from collections import Counter
+from dataclasses import replace
+
+import psutil
+import pytest
+
+import tfraw
+from tests.fixtures import MAIN, assert_same_weights, in_a_process
+from tfraw.training.folder import RunFolder
+
+KILLS = int(os.environ.get("KILLS", "6"))
+# A checkpoint after every turn, so that much of the time goes on writing them.
+FLAGS = [
+    "--layers=dense256,batch_norm,relu,dropout0.2",
+    "--mode=graph",
+    "--max_examples=500",
+    "--validate_every=20",
+    "--checkpoint_seconds=0",
+]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or limits")
+
+
+def start(*arguments):
+    return subprocess.Popen(
+        [*MAIN, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+
+
+def assert_same_run(run, other):
+    assert_same_weights(run, other)
+    first, second = (
+        [replace(row, seconds=0) for row in RunFolder(each).read_metrics()] for each in (run, other)
+    )
+    assert first == second
+    assert RunFolder(run).read_layers() == RunFolder(other).read_layers()
+
+
+def test_killed_at_random_moments_it_ends_as_the_unbroken_run(tmp_path):
+    run, chance, moments = tmp_path / "run", random.Random(0), Counter()
+    arguments = [*FLAGS, f"--steps={100 * KILLS}", f"--run_dir={run}"]
+    for kill in range(KILLS):
+        with start(*arguments, "--resume") as process:
+            if kill % 3 == 0:
+                moment = "in start-up"
+                time.sleep(chance.uniform(0, 4))
+            else:
+                assert process.stdout.readline(), process.stderr.read()
+                moment = "in training"
+                time.sleep(chance.uniform(0, 0.2))
+            if kill % 3 == 2:  # wait for a checkpoint to be half written
+                while process.poll() is None and not list(run.glob("checkpoints/*_temp")):
+                    pass
+            assert process.poll() is None, process.stderr.read()
+            process.kill()
+        is_half_written = moment == "in training" and list(run.glob("checkpoints/*_temp"))
+        moments["in a checkpoint write" if is_half_written else moment] += 1
+    assert in_a_process(*arguments, "--resume").returncode == 0
+    assert in_a_process(*arguments, f"--run_dir={tmp_path / 'unbroken'}").returncode == 0
+    assert_same_run(run, tmp_path / "unbroken")
+    print(f"\n{KILLS} kills: {dict(moments)}")
+
+
+@posix_only
+def test_a_failed_write_is_explained_and_the_last_checkpoint_stays_whole(tmp_path):
+    import resource
+
+    run = tmp_path / "run"
+    assert in_a_process(*FLAGS, "--steps=20", f"--run_dir={run}").returncode == 0
+    ran = in_a_process(
+        "--resume",
+        "--steps=40",
+        f"--run_dir={run}",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+    )
+    assert ran.returncode == 1
+    assert "could not write" in ran.stderr
+    assert "Traceback" not in ran.stderr
+    assert tfraw.open_run(run).step == 20
+    assert tfraw.train(run, resume=True).steps == 40
+
+
+@posix_only
+@pytest.mark.parametrize("delay", [0.5, 2.0, 4.5])
+def test_ctrl_c_shows_no_traceback(delay):
+    with start("profile", "--model=cnn") as process:
+        time.sleep(delay)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (130, "interrupted\n")
+
+
+@pytest.mark.parametrize("arguments", [["models"], ["explain", "lstm"]])
+def test_a_closed_pipe_shows_no_traceback(arguments):
+    with start(*arguments) as process:
+        process.stdout.close()
+        assert process.stderr.read() == ""
+
+
+def test_memory_stays_flat_over_100_000_steps(tmp_path):
+    training = tfraw.Training(
+        tfraw.prepare(tmp_path, model="logistic", steps=100_000, validate_every=1000)
+    )
+    megabytes = [
+        psutil.Process().memory_info().rss / 1e6 for event in training if event.step > 20_000
+    ]
+    half = len(megabytes) // 2
+    assert min(megabytes[-half // 4 :]) - min(megabytes[: half // 4]) < 30

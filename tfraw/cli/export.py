@@ -1,0 +1,41 @@
+"""Write a run's network for another runtime, and check it there against the model.
+
+tfraw export runs/cnn-1 --format=onnx --output=digits.onnx
+"""
+
+from typing import Any
+
+from tfraw import extras
+from tfraw.cli import terminal
+from tfraw.cli.flags import Parser
+from tfraw.settings import TEXT, one_of
+
+ARGUMENTS = "RUN"
+
+
+def define(flags: Parser) -> None:
+    flags.add(
+        "format",
+        one_of("saved_model", "tflite", "onnx", "npz"),
+        "unset, by --output's suffix, or saved_model",
+    )
+    flags.add("output", TEXT, "a new file, or a new folder for saved_model; unset, inside the run")
+    flags.add_own_model()
+
+
+def run(arguments: list[str], options: dict[str, Any]) -> None:
+    extras.require(options.get("format", ""))
+    terminal.import_tensorflow(for_run=arguments[0])
+    from tfraw.inference.export import export
+
+    as_json = options.pop("json", False)
+    with terminal.hushed():  # the converters write straight to the terminal
+        written = export(arguments[0], **options)
+    if as_json:
+        terminal.say_json(written)
+    else:
+        terminal.say(f"wrote {written.output}, and its classes and input in {written.description}")
+        terminal.say(
+            f"checked against the model: probabilities differ by at most "
+            f"{written.largest_difference:.1e}"
+        )

@@ -1,0 +1,47 @@
+"""Check the tape's gradient of every variable against finite differences, in float64.
+
+  tfraw gradcheck --model=cnn
+  tfraw gradcheck --model=my_net.py:MyNet
+
+The exit status is 1 if a gradient is wrong.
+"""
+
+from typing import Any
+
+from tfraw.cli import terminal
+from tfraw.cli.flags import Parser
+
+ARGUMENTS = "[RUN]"
+
+
+def define(flags: Parser) -> None:
+    flags.add_groups("Network", "Data")
+    flags.add_settings(("l1", "l2", "label_smoothing", "seed", "plain"))
+
+
+def run(arguments: list[str], options: dict[str, Any]) -> int:
+    as_json = options.pop("json", False)
+    terminal.import_tensorflow_for(arguments, options)
+    from tfraw.study.gradcheck import gradcheck
+
+    found = gradcheck(*arguments, **options)
+    if as_json:
+        terminal.say_json(found)
+    else:
+        rows = [
+            (
+                each.name,
+                each.shape,
+                "none" if each.tape is None else f"{each.tape:.6g}",
+                f"{each.finite_difference:.6g}",
+                f"{each.error:.1e}",
+                "ok" if each.passed else "WRONG",
+            )
+            for each in found.variables
+        ]
+        terminal.say_table(
+            ("variable", "shape", "tape", "finite difference", "worst error", ""), rows, "llrrrl"
+        )
+        verdict = "every gradient agrees" if found.passed else "some gradients do not agree"
+        terminal.say(f"\n{verdict} to a relative error of {found.tolerance:g}")
+    return 0 if found.passed else 1

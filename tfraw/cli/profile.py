@@ -1,0 +1,77 @@
+"""Measure the real training step: each kernel, each layer, and each way of running it.
+
+tfraw profile --model=cnn
+tfraw profile --model=cnn --plain
+"""
+
+from typing import Any
+
+from tfraw.cli import terminal
+from tfraw.cli.flags import STEP_SETTINGS, Parser
+
+ARGUMENTS = "[RUN]"
+_KERNELS = 20  # --json has them all
+_PARTS = ("forward", "gradient", "update")
+
+
+def define(flags: Parser) -> None:
+    flags.add_groups("Network", "Data")
+    flags.add_settings((*STEP_SETTINGS, "mode"))
+
+
+def run(arguments: list[str], options: dict[str, Any]) -> None:
+    as_json = options.pop("json", False)
+    terminal.import_tensorflow_for(arguments, options)
+    from tfraw.study.profile import profile
+
+    found = profile(*arguments, **options)
+    if as_json:
+        terminal.say_json(found)
+        return
+
+    def timed(ms: float) -> tuple[str, str]:
+        return f"{ms:.3f}", f"{ms / found.profiled_ms:.1%}"
+
+    rest = found.kernels[_KERNELS:]
+    kernels = [
+        (
+            each.name.removeprefix("gradient_tape/"),
+            each.part,
+            each.type,
+            *timed(each.ms),
+            f"{each.gflops:.0f}" if each.gflops else "",
+        )
+        for each in found.kernels[:_KERNELS]
+    ]
+    kernels.append((f"{len(rest)} more", "", "", *timed(sum(each.ms for each in rest)), ""))
+    terminal.say(f"{found.way}, batches of {found.batch_size}: {found.step_ms:.2f} ms a step\n")
+    terminal.say_table(("op", "part", "kernel", "ms", "share", "GFLOP/s"), kernels, "lll")
+
+    layers = [
+        (
+            name,
+            *(f"{parts[part]:.3f}" if part in parts else "" for part in _PARTS),
+            *timed(sum(parts.values())),
+        )
+        for name, parts in found.layers.items()
+    ]
+    others = {
+        "input wait": found.input_wait_ms,
+        "between kernels": found.between_kernels_ms,
+        "a profiled step": found.profiled_ms,
+    }
+    terminal.say()
+    terminal.say_table(
+        ("layer", *_PARTS, "ms", "share"),
+        [*layers, *((name, "", "", "", *timed(ms)) for name, ms in others.items())],
+        "l",
+    )
+
+    ways = [
+        (way.name, f"{way.step_ms:.2f}", f"{way.tracing_seconds:.2f}")
+        if way.step_ms
+        else (way.name, "cannot run", "")
+        for way in found.ways
+    ]
+    terminal.say()
+    terminal.say_table(("way", "ms a step", "seconds to trace and compile"), ways, "l")

@@ -1,0 +1,164 @@
+"""Turn a drawing or a photo of one digit into the form that MNIST's digits have.
+
+A network that scores 99% has only ever seen one form: white ink on pure black, strokes about an
+eighth of the height, fitted into 20 x 20 pixels, with the centre of mass at index 14 of 28.
+"""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from tfraw.data import pictures
+from tfraw.data.encoding import looks_like_mnist
+
+WORKING_SIDE = 640  # a larger picture is searched at this size
+_BOX, _FIELD, _CENTRE = 20, 28, 14
+_ZOOM = 3  # strokes are thickened at this multiple of the final size
+_THINNEST, _THICKEST = 2.3, 3.6  # stroke widths, in final pixels, that are left as they are
+_FAINTEST = 0.07  # the contrast with the paper below which a picture is blank
+
+
+def as_mnist(image: Image.Image) -> np.ndarray | None:
+    """Bytes, [28, 28, 1]; or None if the picture is blank."""
+    grey = _grey(image)
+    if grey.shape == (_FIELD, _FIELD) and looks_like_mnist(grey[None, :, :, None]):
+        return grey[:, :, None]
+    levels = grey.astype(np.float32) / 255
+    # Whatever runs off the edge is first taken for a table or a shadow. But if the digit itself
+    # comes near the edge, the picture was cropped close, and there is only paper beyond it.
+    for is_cropped in (False, True) if max(grey.shape) > 64 else (True,):
+        ink = _ink(levels, is_cropped)
+        digit, is_near_edge = _isolated(ink) if ink is not None else (None, False)
+        if not is_near_edge:
+            break
+    return None if digit is None else _centred(_with_usual_strokes(digit))[:, :, None]
+
+
+def _grey(image: Image.Image) -> np.ndarray:
+    image = image.copy()
+    image.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BOX)
+    if image.mode.endswith("A"):  # strokes on a transparent canvas need the opposite behind them
+        level, alpha = np.moveaxis(np.asarray(image.convert("LA"), np.float32), -1, 0)
+        solid = level[alpha > 0.5 * alpha.max()]
+        is_light_ink = (
+            solid.size and solid.size < 0.6 * level.size and np.percentile(solid, 2) > 127
+        )
+        image = pictures.on_background(image, "black" if is_light_ink else "white")
+    return np.asarray(image.convert("L"))
+
+
+def _ink(levels: np.ndarray, is_cropped: bool) -> np.ndarray | None:
+    """How much ink each pixel has: 0 for paper, however it is lit, and about 1 in a stroke."""
+    side = max(levels.shape)
+    window = side // 3 | 1  # wider than any stroke
+    border = np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]])
+    if is_cropped:
+        padded = np.pad(levels, window // 2, constant_values=np.median(border))
+        typical = np.median(border)
+    else:
+        padded = np.pad(levels, window // 2, mode="edge")
+        typical = _resized(ndimage.median_filter(_resized(levels, 24, 24), 13), *levels.shape)
+    inside = tuple(slice(window // 2, window // 2 + size) for size in levels.shape)
+    # A closing wipes out whatever is dark and thin, which leaves the paper, shadows and all. An
+    # opening does the same for what is light and thin.
+    light_paper = ndimage.grey_closing(padded, window)[inside]
+    dark, light = light_paper - levels, levels - ndimage.grey_opening(padded, window)[inside]
+    # The hole of an 8 is light and thin too, but unlike ink it has the colour of its surroundings.
+    dark_evidence, light_evidence = (
+        np.sum(_centrality(levels.shape) * np.clip(unlike, 0, thin) ** 2)
+        for thin, unlike in ((dark, typical - levels), (light, levels - typical))
+    )
+    ink = dark / np.maximum(light_paper, 0.25) if 2 * dark_evidence >= light_evidence else light
+    if not is_cropped:  # ruled lines cross the whole picture, and a digit does not
+        for axis in (0, 1):
+            ink = ink - np.percentile(ink, 15, axis=axis, keepdims=True)
+    ink = ink - np.percentile(ink, 30)
+    stroke = np.partition(ink, -side // 3, axis=None)[-side // 3]  # a speck has fewer pixels
+    grain = np.percentile(ink, 50) - np.percentile(ink, 5)
+    return ink / stroke if stroke > max(_FAINTEST, 4 * grain * (not is_cropped)) else None
+
+
+def _isolated(ink: np.ndarray) -> tuple[np.ndarray | None, bool]:
+    """The digit cut out, without specks and stray marks, and whether it comes near the edge."""
+    is_inked = ink > 0.3
+    marks, count = ndimage.label(is_inked, np.ones([3, 3]))
+    weights = np.bincount(marks[is_inked], (ink * _centrality(ink.shape))[is_inked], count + 1)[1:]
+    boxes = np.array([[(s.start, s.stop) for s in box] for box in ndimage.find_objects(marks)])
+    chosen = np.arange(count) == weights.argmax()
+    while True:  # a broken stroke is several marks, so gather those near what is already chosen
+        start, stop = boxes[chosen, :, 0].min(0), boxes[chosen, :, 1].max(0)
+        gaps = np.maximum(boxes[:, :, 0] - stop, start - boxes[:, :, 1]).max(1) / max(stop - start)
+        shares = weights / weights[chosen].sum()
+        near = ((gaps < 0.3) & (shares > 0.08)) | ((gaps < 0.08) & (shares > 0.015))
+        if not (near & ~chosen).any():
+            break
+        chosen |= near
+    if max(stop - start) < max(5, 0.025 * max(ink.shape)):
+        return None, False
+    is_near_edge = min(*(start / ink.shape), *(1 - stop / ink.shape)) < 0.03
+    box = tuple(slice(max(0, first - 1), last + 1) for first, last in zip(start, stop, strict=True))
+    is_digit = np.r_[False, chosen][marks[box]]
+    level = np.percentile(ink[box][is_digit], 75)
+    return np.clip(ink[box] / level, 0, 1) * ndimage.maximum_filter(is_digit, 3), bool(is_near_edge)
+
+
+def _with_usual_strokes(digit: np.ndarray) -> np.ndarray:
+    """Thicken a fine pen's strokes, or thin a marker's."""
+    is_inked = digit > 0.4
+    scale = _ZOOM * _BOX / max(digit.shape)
+    if scale < 1:  # a hairline would fade away in shrinking
+        digit = ndimage.maximum_filter(
+            np.pad(is_inked, round(1 / scale)), round(1 / scale) + 1
+        ).astype(np.float32)
+    large = np.pad(
+        _resized(digit, *(max(1, round(size * scale)) for size in digit.shape)), 2 * _ZOOM
+    )
+    outline = np.hypot(*np.gradient(large)).sum()
+    width = 2 * large.sum() / outline  # a stroke's area over half of its outline
+    growth = (np.clip(width, _ZOOM * _THINNEST, _ZOOM * _THICKEST) - width) / 2
+    if growth > 0:
+        return np.maximum(
+            large, np.clip(1 + growth - ndimage.distance_transform_edt(large < 0.45), 0, 1)
+        )
+    if growth < 0:
+        return np.minimum(
+            large, np.clip(ndimage.distance_transform_edt(large > 0.5) + max(growth, -_ZOOM), 0, 1)
+        )
+    return large
+
+
+def _centred(digit: np.ndarray) -> np.ndarray | None:
+    rows, columns = np.nonzero(digit > 0.35)
+    if not len(rows):
+        return None
+    digit = digit[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    small = _resized(
+        digit,
+        *(max(1, round(size * _BOX / max(digit.shape))) for size in digit.shape),
+        Image.Resampling.HAMMING,
+    )
+    top, left = (
+        int(np.clip(round(_CENTRE - centre), 0, _FIELD - size))
+        for centre, size in zip(ndimage.center_of_mass(small), small.shape, strict=True)
+    )
+    field = np.zeros([_FIELD, _FIELD], np.uint8)
+    field[top : top + small.shape[0], left : left + small.shape[1]] = np.rint(
+        255 * np.clip(small / small.max(), 0, 1)
+    )
+    return field
+
+
+def _centrality(shape: tuple[int, ...]) -> np.ndarray:
+    """1 in the middle, where people put what they photograph, and less towards the edges."""
+    return np.outer(
+        *(np.exp(-1.5 * np.linspace(-1, 1, size, dtype=np.float32) ** 2) for size in shape)
+    )
+
+
+def _resized(
+    values: np.ndarray,
+    height: int,
+    width: int,
+    method: Image.Resampling = Image.Resampling.BILINEAR,
+) -> np.ndarray:
+    return np.asarray(Image.fromarray(values.astype(np.float32)).resize((width, height), method))

@@ -1,0 +1,137 @@
+"""Write a trained network for other runtimes, and prove in each that it gives the same answers."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfraw import extras, ops, tuned
+from tfraw.errors import TfrawError, unknown
+from tfraw.inference.run import Run, RunLike, open_run
+from tfraw.outputs import new_file
+from tfraw.training.network import Network
+
+Runtime = Callable[[np.ndarray], np.ndarray]  # from a batch to its probabilities
+_TOLERANCE = 1e-3  # in any probability
+
+
+@dataclass(frozen=True)
+class Export:
+    format: str
+    output: Path
+    description: Path  # JSON: the classes, the input, and any vocabulary
+    largest_difference: float  # from the model's own probabilities, in the format's own runtime
+
+
+def export(
+    run: RunLike,
+    format: str | None = None,
+    output: str | os.PathLike[str] | None = None,
+    model: Any = None,
+) -> Export:
+    """Write a run as saved_model, tflite, onnx or npz; unset, the suffix of `output` decides.
+
+    The export takes any number of examples as the run stored them (for pictures, bytes), scales
+    them itself, and gives probabilities.
+    """
+    suffix = Path(output or "").suffix[1:].lower()
+    format = format or (suffix if suffix in _WRITERS else "saved_model")
+    if format not in _WRITERS:
+        raise unknown("`format`", format, _WRITERS)
+    extras.require(format)
+    run = open_run(run, model)
+    is_folder = format == "saved_model"
+    path = new_file(output or run.folder.path / (format if is_folder else f"model.{format}"))
+    description = path / "tfraw.json" if is_folder else new_file(f"{path}.json")
+    network = run.network.with_settings(precision="float32")
+
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch, tuned.plain():
+        draft = Path(scratch) / path.name
+        try:
+            runtime = _WRITERS[format](network, draft)
+            batches = [run.preprocessing.made_up(count).inputs for count in (1, 5)]
+            difference = max(
+                float(np.abs(runtime(x) - ops.softmax(network(x)).numpy()).max()) for x in batches
+            )
+        except Exception as error:  # the converters raise all kinds, for an op that they lack
+            raise TfrawError(
+                f"cannot export this model as {format}: {str(error).strip()[:400]}"
+            ) from error
+        if not difference < _TOLERANCE:
+            raise TfrawError(
+                f"the {format} export differs from the model by {difference:.2g}, and was "
+                f"discarded; try another `format`"
+            )
+        draft.rename(path)
+    description.write_text(json.dumps(_described(run), indent=2) + "\n", encoding="utf-8")
+    return Export(format, path, description, difference)
+
+
+def _serving(network: Network) -> tf.Module:
+    module = tf.Module()
+    module.weights = list(network.variables.values())
+
+    @tf.function(input_signature=[network.input_spec()], autograph=network.is_own)
+    def serve(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"probabilities": ops.softmax(network(inputs))}
+
+    module.serve = serve
+    return module
+
+
+def _saved_model(network: Network, path: Path) -> Runtime:
+    module = _serving(network)
+    tf.saved_model.save(module, str(path), signatures=module.serve)
+    loaded = tf.saved_model.load(str(path))
+    return lambda x: loaded.signatures["serving_default"](inputs=tf.constant(x))[
+        "probabilities"
+    ].numpy()
+
+
+def _tflite(network: Network, path: Path) -> Runtime:
+    from ai_edge_litert.interpreter import Interpreter
+
+    _saved_model(network, source := path.with_name(f"{path.name}.source"))
+    path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(source)).convert())
+    runner = Interpreter(model_content=path.read_bytes()).get_signature_runner()
+    return lambda x: runner(inputs=x)["probabilities"]
+
+
+def _onnx(network: Network, path: Path) -> Runtime:
+    import onnxruntime
+    import tf2onnx
+
+    tf2onnx.convert.from_function(
+        _serving(network).serve, [network.input_spec()], opset=17, output_path=str(path)
+    )
+    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+    return lambda x: session.run(["probabilities"], {"inputs": x})[0]
+
+
+def _npz(network: Network, path: Path) -> Runtime:
+    with path.open("wb") as file:
+        np.savez(file, **{name: variable.numpy() for name, variable in network.variables.items()})
+    with np.load(path) as saved:
+        for name, variable in network.variables.items():
+            np.testing.assert_array_equal(saved[name], variable.numpy())
+    return lambda x: ops.softmax(network(x)).numpy()  # the weights are the very same
+
+
+_WRITERS = {"saved_model": _saved_model, "tflite": _tflite, "onnx": _onnx, "npz": _npz}
+
+
+def _described(run: Run) -> dict[str, Any]:
+    data = run.preprocessing
+    return {
+        "model": run.settings.model,
+        "step": run.step,
+        "input": {"name": "inputs", "dtype": data.dtype, "shape": [None, *data.shape]},
+        "output": "probabilities",
+        **{key: value for key, value in asdict(data).items() if key not in ("shape", "dtype")},
+    }

@@ -1,0 +1,140 @@
+"""Classify pictures, folders, tables, texts or arrays with a trained network."""
+
+import csv
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from tfraw import ops
+from tfraw.data import pictures
+from tfraw.errors import TfrawError
+from tfraw.inference.inputs import Item, Reader
+from tfraw.inference.run import RunLike, open_run
+from tfraw.outputs import new_file
+
+_SHEET_TILES, _SHEET_COLUMNS, _TILE = 200, 8, 112
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """If an input is blank or cannot be read, `error` says so, and the rest is empty."""
+
+    input: str
+    label: str | None = None
+    probability: float | None = None
+    guesses: dict[str, float] = field(default_factory=dict)  # the three likeliest classes
+    error: str | None = None
+
+
+def predict(
+    run: RunLike,
+    *inputs: Any,
+    as_is: bool = False,
+    sheet: str | os.PathLike[str] | None = None,
+    submission: str | os.PathLike[str] | None = None,
+    model: Any = None,
+) -> list[Prediction]:
+    """A prediction for each picture, table row, text or array row, in the order given.
+
+    For a model of MNIST's digits, a picture is first put into MNIST's form, unless `as_is`.
+    `sheet` saves a picture of what the model saw, and `submission` a CSV of ids and labels.
+    """
+    sheet, submission = (path and new_file(path) for path in (sheet, submission))
+    run = open_run(run, model)
+    data = run.preprocessing
+    if data.every_step:
+        raise TfrawError("this run predicts characters, not classes; use generate")
+    if data.kind != "pictures" and (sheet or as_is):
+        raise TfrawError(f"`sheet` and `as_is` are for pictures, and this model reads {data.kind}")
+    if sheet and Path(sheet).suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise TfrawError(f"`sheet` is {sheet}; expected a name that ends in .png or .jpg")
+    reader = Reader(data, data.is_digits and not as_is, run.settings.label_column)
+    flat = [each for given in inputs for each in (given if _is_list_of_inputs(given) else [given])]
+    items = [item for given in flat for item in reader.items(given)]
+
+    examples = [item.example for item in items if item.example is not None]
+    rows = iter(ops.softmax(run.evaluator.logits(np.stack(examples))).numpy() if examples else ())
+    predictions = [
+        Prediction(item.name, error=item.problem)
+        if item.example is None
+        else _prediction(item.name, next(rows), data.classes)
+        for item in items
+    ]
+    if sheet:
+        _draw_sheet(items, predictions).save(sheet)
+    if submission and examples:
+        _write_submission(
+            Path(submission), items, predictions, "ImageId" if data.kind == "pictures" else "Id"
+        )
+    return predictions
+
+
+def _is_list_of_inputs(given: Any) -> bool:
+    return isinstance(given, list | tuple) and all(
+        isinstance(each, str | os.PathLike | Image.Image) for each in given
+    )
+
+
+def _prediction(name: str, probabilities: np.ndarray, classes: Sequence[str]) -> Prediction:
+    guesses = {
+        classes[index]: float(probabilities[index])
+        for index in np.argsort(-probabilities, kind="stable")[:3]
+    }
+    return Prediction(name, *next(iter(guesses.items())), guesses)
+
+
+def _draw_sheet(items: list[Item], predictions: list[Prediction]) -> Image.Image:
+    """Each picture as the network got it, with its name and the top guesses."""
+    shown = list(zip(items, predictions, strict=True))[:_SHEET_TILES]
+    width, height = _TILE + 16, _TILE + 76
+    size = (
+        width * min(len(shown) or 1, _SHEET_COLUMNS),
+        height * -(-(len(shown) or 1) // _SHEET_COLUMNS),
+    )
+    sheet = Image.new("RGB", size, "white")
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
+    for index, (item, prediction) in enumerate(shown):
+        left, top = index % _SHEET_COLUMNS * width + 8, index // _SHEET_COLUMNS * height + 6
+        draw.text((left, top), Path(item.name).name[-17:], "grey", font)
+        if item.example is not None:
+            sheet.paste(
+                pictures.viewable(item.example).resize((_TILE, _TILE), Image.Resampling.NEAREST),
+                (left, top + 16),
+            )
+        lines = [f"{label[:12]}  {chance:.1%}" for label, chance in prediction.guesses.items()]
+        for line, words in enumerate(
+            lines or ["blank" if item.problem == "blank" else "unreadable"]
+        ):
+            draw.text(
+                (left, top + _TILE + 20 + 15 * line), words, "grey" if line else "black", font
+            )
+    return sheet
+
+
+def _write_submission(
+    path: Path, items: list[Item], predictions: list[Prediction], id_name: str
+) -> None:
+    """Kaggle's form. Rows are numbered from 1, unless their table had ids of its own."""
+    id_name = items[0].row_id[0] if items[0].row_id else id_name
+    rows = [
+        (item.row_id[1] if item.row_id else str(number), prediction.label or "")
+        for number, (item, prediction) in enumerate(zip(items, predictions, strict=True), 1)
+    ]
+    with path.open("x", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(
+            map(_inert, row) for row in [(id_name, "Label"), *rows]
+        )
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
+        r"[-+][\d.]*", cell
+    )
+    return f"'{cell}" if is_formula else cell

@@ -1,0 +1,115 @@
+"""A graph's operations as a listing, a Graphviz picture or a GraphDef file."""
+
+import json
+import re
+import shutil
+import subprocess
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tfraw.errors import TfrawWarning
+from tfraw.outputs import new_file
+
+_COLOURS = {"forward": "#dbeafe", "gradient": "#fde68a", "update": "#bbf7d0"}
+_MOST_BOXES = 300  # a larger graph is drawn with a box for each name scope
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    type: str
+    part: str  # forward, gradient or update
+    shape: list[int | None] | None
+    inputs: list[str]  # other operations, variables, or the batch; constants are left out
+
+
+def listing(operations: list[Operation]) -> str:
+    """A line for each operation, which later ones refer to by number."""
+    ordered = [each for part in _COLOURS for each in operations if each.part == part]
+    number = {each.name: f"%{index}" for index, each in enumerate(ordered)}
+    calls = [
+        f"{number[each.name]:>5} = "
+        f"{each.type}({', '.join(number.get(name, name) for name in each.inputs)})"
+        for each in ordered
+    ]
+    width = min(64, max(map(len, calls), default=0))
+    lines = []
+    for index, (each, call) in enumerate(zip(ordered, calls, strict=True)):
+        if index == 0 or each.part != ordered[index - 1].part:
+            lines.append(
+                f"{each.part}: {sum(other.part == each.part for other in ordered):,} operations"
+            )
+        lines.append(
+            f"{call:<{width}}  {'' if each.shape is None else each.shape!s:<20}  {each.name}"
+        )
+    return "\n".join(lines)
+
+
+def write(path: Path, text: str, operations: list[Operation], definition: Any) -> Path:
+    """Write the form that the suffix asks for, and return the path that was really written."""
+    suffix = path.suffix.lower()
+    if suffix == ".svg" and not shutil.which("dot"):
+        path, suffix = new_file(path.with_suffix(".dot")), ".dot"
+        warnings.warn(
+            "Graphviz is not installed, so the picture is left as DOT source",
+            TfrawWarning,
+            stacklevel=3,
+        )
+    if suffix == ".pb":
+        content = definition.SerializeToString()
+    elif suffix == ".svg":
+        content = subprocess.run(
+            ["dot", "-Tsvg"], input=dot(operations).encode(), capture_output=True, check=True
+        ).stdout
+    else:
+        content = (
+            dot(operations) if suffix == ".dot" else str(definition) if suffix == ".pbtxt" else text
+        ).encode()
+    path.write_bytes(content)
+    return path
+
+
+def dot(operations: list[Operation]) -> str:
+    depth = 4
+    while len(operations) > _MOST_BOXES and depth > 0:
+        operations, depth = _merged(operations, depth), depth - 1
+
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)
+
+    lines = [
+        "digraph {",
+        "ranksep=0.3",
+        'node [fontname="Helvetica" fontsize=11 shape=box style="filled,rounded"]',
+        'edge [color="#94a3b8"]',
+    ]
+    for each in operations:
+        shape = "" if each.shape is None else f" {each.shape}"
+        label = quoted(f"{each.type}{shape}\n{each.name.removeprefix('gradient_tape/')}")
+        lines.append(f'{quoted(each.name)} [label={label} fillcolor="{_COLOURS[each.part]}"]')
+        lines += [f"{quoted(name)} -> {quoted(each.name)}" for name in dict.fromkeys(each.inputs)]
+    return "\n".join([*lines, "}\n"])
+
+
+def _merged(operations: list[Operation], depth: int) -> list[Operation]:
+    """Operations whose names start with the same `depth` scopes, as one."""
+
+    def scope(each: Operation) -> str:
+        scopes = each.name.removeprefix("gradient_tape/").removesuffix(f" ({each.part})").split("/")
+        return re.sub(r"_\d+$", "", "/".join(scopes[:depth])) + f" ({each.part})"
+
+    group = {each.name: scope(each) for each in operations}
+    merged: dict[str, Operation] = {}
+    for each in operations:
+        name = group[each.name]
+        inputs = [group.get(source, source) for source in each.inputs if group.get(source) != name]
+        earlier = merged.get(name)
+        merged[name] = replace(
+            each,
+            name=name,
+            type="..." if earlier else each.type,
+            inputs=[*(earlier.inputs if earlier else ()), *inputs],
+        )
+    return list(merged.values())

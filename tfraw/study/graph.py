@@ -1,0 +1,196 @@
+"""What `tf.function` makes of the forward pass or of the whole training step, stage by stage."""
+
+import graphlib
+import heapq
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw import ops, tuned
+from tfraw.errors import TfrawError, unknown
+from tfraw.inference.run import RunLike
+from tfraw.models import Stack
+from tfraw.outputs import new_file
+from tfraw.settings import STAGES
+from tfraw.study import drawing, protos
+from tfraw.study.drawing import Operation
+from tfraw.study.subject import Subject, open_subject, traced
+from tfraw.training.step import Batch, train_step
+from tfraw.training.trainer import Trainer
+
+# Bookkeeping that computes nothing. The listing looks through it; the GraphDef keeps it.
+_SILENT = (
+    "Const",
+    "NoOp",
+    "Identity",
+    "IdentityN",
+    "ReadVariableOp",
+    "Placeholder",
+    "_Arg",
+    "_Retval",
+)
+
+
+@dataclass(frozen=True)
+class Graph:
+    """`text` is the listing; the traced and optimized stages have `operations` too."""
+
+    stage: str
+    part: str
+    text: str
+    operations: list[Operation]
+    output: Path | None  # the file that was written
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(self.text)
+
+
+def graph(
+    run: RunLike | None = None,
+    stage: str = "traced",
+    part: str = "forward",
+    output: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Graph:
+    """One stage of the `forward` pass or of the training `step`.
+
+    The suffix of `output` chooses a file: .txt, a picture (.svg or .dot), or a GraphDef (.pb or
+    .pbtxt), which Netron opens.
+    """
+    for name, value, known in (("stage", stage, STAGES), ("part", part, ("forward", "step"))):
+        if value not in known:
+            raise unknown(f"`{name}`", value, known)
+    path = new_file(output) if output else None
+    suffixes = (
+        (".txt", ".svg", ".dot", ".pb", ".pbtxt") if stage in ("traced", "optimized") else (".txt",)
+    )
+    if path and path.suffix.lower() not in suffixes:
+        raise TfrawError(
+            f"`output` is {path}; the {stage} stage is written as {', '.join(suffixes)}"
+        )
+    subject = open_subject(run, settings)
+    definition, operations = None, []
+    if stage == "python":
+        model = type(subject.network.model)
+        function = (
+            train_step if part == "step" else Stack.advance if model is Stack else model.__call__
+        )
+        text = tf.autograph.to_code(getattr(function, "python_function", function))
+    elif stage.endswith("hlo"):
+        function, arguments = computation(subject, part, "xla")
+        text = traced(subject.network, function, jit_compile=True).experimental_get_compiler_ir(
+            *arguments
+        )(stage=stage)
+    else:
+        definition, operations = _operations(subject, part, stage)
+        text = drawing.listing(operations)
+    return Graph(
+        stage, part, text, operations, path and drawing.write(path, text, operations, definition)
+    )
+
+
+def computation(
+    subject: Subject, part: str, path: str
+) -> tuple[Callable[..., Any], tuple[tf.Tensor, ...]]:
+    """The forward pass or one training step, with the tricks of `path`, and a batch for it."""
+    network = subject.network
+    batch = network.preprocessing.made_up(network.settings.batch_size)
+    optimizer = (
+        Trainer(network, own_optimizer=subject.own_optimizer).optimizer if part == "step" else None
+    )
+
+    def compute(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        with tuned.path("plain" if network.settings.plain else path):
+            if optimizer is None:
+                return network(inputs)
+            key = ops.Key(network.settings.seed, optimizer.step.read_value())
+            return train_step(network, optimizer, Batch.of(inputs, targets), key).loss
+
+    return compute, (tf.constant(batch.inputs), tf.constant(batch.targets))
+
+
+def part_of(name: str) -> str:
+    """Whether an operation belongs to the forward pass, the gradient or the update."""
+    if re.match(r"update(_input)?/", name):
+        return "update"
+    return "gradient" if "gradient_tape/" in name else "forward"
+
+
+def _operations(subject: Subject, part: str, stage: str) -> tuple[Any, list[Operation]]:
+    compute, arguments = computation(subject, part, "graph")
+    function = traced(subject.network, compute).get_concrete_function(*arguments)
+    originals = {operation.name: operation for operation in function.graph.get_operations()}
+    variable_of = {
+        id(variable.handle): name for name, variable in subject.network.variables.items()
+    }
+    sources = {
+        inner.op.name: variable_of.get(id(outer), "") for outer, inner in function.graph.captures
+    }
+    sources.update({tensor.op.name: tensor.op.name for tensor in function.graph.inputs[:2]})
+    if stage == "traced":
+        definition = function.graph.as_graph_def(add_shapes=True)
+    else:
+        with subject.unchanged():
+            definition = protos.optimized_graph(lambda: function(*arguments))
+    by_name = {node.name: node for node in definition.node}
+
+    def producer(reference: str) -> str:
+        name, _, index = reference.partition(":")
+        node = by_name[name]
+        if node.op not in _SILENT:
+            return name
+        data = [each for each in node.input if each[0] != "^"]
+        return producer(data[int(index or 0)]) if data else sources.get(name, "")
+
+    # The tape's own sums and seeds have no scope, but they were made between these two.
+    order = list(originals)
+    gradient = [index for index, name in enumerate(order) if part_of(name) == "gradient"] or [0, 0]
+    unscoped = {name for name in order[gradient[0] : gradient[-1]] if "/" not in name}
+    operations = []
+    for node in _in_order(by_name):
+        if node.op not in _SILENT:
+            outputs = originals[node.name].outputs if node.name in originals else ()
+            fused = (
+                [name.decode() for name in node.attr["fused_ops"].list.s]
+                if "fused_ops" in node.attr
+                else []
+            )
+            operations.append(
+                Operation(
+                    node.name,
+                    " + ".join([node.op, *fused]),
+                    "gradient" if node.name in unscoped else part_of(node.name),
+                    outputs[0].shape.as_list()
+                    if outputs and outputs[0].shape.rank is not None
+                    else None,
+                    [name for each in node.input if each[0] != "^" and (name := producer(each))],
+                )
+            )
+    return definition, operations
+
+
+def _in_order(by_name: dict[str, Any]) -> list[Any]:
+    """Each node after its inputs. The back edge of a loop is left out."""
+    inputs = {
+        name: []
+        if node.op == "NextIteration"
+        else [each.lstrip("^").partition(":")[0] for each in node.input]
+        for name, node in by_name.items()
+    }
+    place = {name: index for index, name in enumerate(by_name)}
+    sorter = graphlib.TopologicalSorter(inputs)
+    sorter.prepare()
+    ready: list[tuple[int, str]] = []
+    ordered = []
+    while sorter.is_active():  # of those that are ready, the one that the code made first
+        for name in sorter.get_ready():
+            heapq.heappush(ready, (place[name], name))
+        _, name = heapq.heappop(ready)
+        ordered.append(by_name[name])
+        sorter.done(name)
+    return ordered

@@ -1,0 +1,242 @@
+"""Where the time of the real training step goes, measured kernel by kernel."""
+
+import math
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw import tuned
+from tfraw.errors import TfrawError
+from tfraw.inference.run import RunLike
+from tfraw.study import costs, protos
+from tfraw.study.graph import computation, part_of
+from tfraw.study.subject import Subject, open_subject, traced
+from tfraw.training.trainer import Trainer
+
+_WAYS: dict[str, dict[str, Any]] = {
+    "eager": {"mode": "eager", "plain": False},
+    "graph": {"mode": "graph", "plain": False},
+    "xla": {"mode": "xla", "plain": False},
+    "plain": {"mode": "graph", "plain": True},
+}
+_SECONDS = 0.5  # of steps, for each measurement
+_TENSORFLOW_KERNEL = re.compile(r"([^\s:]+):(_?[A-Z]\w*)")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`ms` is its share of the clock in a step: two kernels that run at once get half each."""
+
+    name: str
+    type: str
+    layer: str
+    part: str  # forward, gradient or update
+    ms: float
+    share: float
+    gflops: float | None  # for matrix products and convolutions
+
+
+@dataclass(frozen=True)
+class Way:
+    name: str
+    step_ms: float | None  # None if the model cannot run this way
+    tracing_seconds: float | None  # what the first step took beyond a usual one
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The kernels, the input wait and the time between kernels add up to `profiled_ms`."""
+
+    way: str
+    batch_size: int
+    step_ms: float
+    profiled_ms: float  # a step with the profiler on
+    input_wait_ms: float
+    between_kernels_ms: float
+    kernels: list[Kernel]
+    layers: dict[str, dict[str, float]]  # milliseconds by layer, then by part
+    ways: list[Way]
+
+
+def profile(run: RunLike | None = None, **settings: Any) -> Profile:
+    """Train a few steps of a run or a fresh network, measure them, and undo them."""
+    subject = open_subject(run, settings)
+    chosen = subject.network.settings
+    examples = subject.examples(4096)
+
+    def timed(name: str, **changes: Any) -> tuple[Trainer, Way]:
+        trainer = Trainer(
+            subject.network.with_settings(strategy="one_device", learning_rate=1e-9, **changes),
+            own_optimizer=subject.own_optimizer,
+        )
+        trainer.feed(examples)
+        trainer.next_batch()
+        first, usual = _seconds(trainer, 1), _seconds(trainer, 2)
+        step = _seconds(trainer, math.ceil(_SECONDS / usual))
+        return trainer, Way(name, 1000 * step, max(0.0, first - step))
+
+    with subject.unchanged():
+        # In eager mode a kernel has no name, so the table is of the same kernels in a graph.
+        mode = "graph" if chosen.mode == "eager" else chosen.mode
+        is_plain = chosen.plain or chosen.mode == "eager"
+        trainer, own = timed(
+            f"plain {mode}".removesuffix(" graph") if is_plain else str(mode),
+            mode=mode,
+            plain=is_plain,
+        )
+        steps = max(2, min(100, round(300 / (own.step_ms or 1))))
+        trainer.input_seconds, clock = 0.0, []
+        events = protos.profiled_events(lambda: clock.append(1000 * _seconds(trainer, steps)))
+        kernels = _kernels(subject, trainer, _shares_of_the_clock(events), steps, clock[0])
+        ways = []
+        for name, changes in _WAYS.items():
+            try:
+                ways.append(own if name == own.name else timed(name, **changes)[1])
+            except tf.errors.OpError:  # XLA cannot compile every op that a user's model may call
+                ways.append(Way(name, None, None))
+
+    layers: dict[str, Counter[str]] = defaultdict(Counter)
+    for kernel in kernels:
+        layers[kernel.layer][kernel.part] += kernel.ms  # type: ignore[assignment]
+    wait = 1000 * trainer.input_seconds / steps
+    between = max(0.0, clock[0] - wait - sum(kernel.ms for kernel in kernels))
+    by_cost = sorted(kernels, key=lambda kernel: -kernel.ms)
+    return Profile(
+        own.name,
+        chosen.batch_size,
+        own.step_ms or 0,
+        clock[0],
+        wait,
+        between,
+        by_cost,
+        {k: dict(v) for k, v in layers.items()},
+        ways,
+    )
+
+
+def _seconds(trainer: Trainer, steps: int) -> float:
+    start = time.perf_counter()
+    if trainer.run(steps).totals[0] < steps:
+        raise TfrawError(
+            "the loss is not finite, so there is no step to time; training names the op at fault"
+        )
+    return (time.perf_counter() - start) / steps
+
+
+def _shares_of_the_clock(events: list[protos.Event]) -> dict[tuple[str, str | None], float]:
+    """Deal out each moment equally to the threads' innermost kernels; in order of first run."""
+    kernels = [
+        e
+        for e in events
+        if (e.xla_module or _TENSORFLOW_KERNEL.fullmatch(e.name))
+        and "tf_data" not in e.thread
+        and "Iterator" not in e.name
+    ]
+    edges = [(e.start, 1, -e.end, e) for e in kernels if e.end > e.start] + [
+        (e.end, 0, 0, e) for e in kernels if e.end > e.start
+    ]
+    running: dict[str, list[protos.Event]] = defaultdict(list)
+    shares: dict[tuple[str, str | None], float] = defaultdict(float)
+    before = 0.0
+    for moment, starts, _, event in sorted(edges, key=lambda edge: edge[:3]):
+        innermost = [stack[-1] for stack in running.values() if stack]
+        for each in innermost:
+            shares[each.name, each.xla_module] += (moment - before) / len(innermost)
+        before = moment
+        (running[event.thread].append if starts else running[event.thread].remove)(event)
+    return shares
+
+
+def _kernels(
+    subject: Subject,
+    trainer: Trainer,
+    shares: dict[tuple[str, str | None], float],
+    steps: int,
+    step_ms: float,
+) -> list[Kernel]:
+    """Find the op, and so the layer and the arithmetic, behind each timed kernel."""
+    compute, arguments = computation(
+        Subject(trainer.network, subject.load_dataset, None, subject.own_optimizer),
+        "step",
+        trainer.path,
+    )
+    operations = {
+        op.name: op
+        for op in traced(trainer.network, compute)
+        .get_concrete_function(*arguments)
+        .graph.get_operations()
+    }
+    origin_of = _xla_origins(trainer)
+    totals: dict[tuple[str, str], float] = defaultdict(float)
+    for (event, module), ms in shares.items():
+        name, kind = (
+            (origin_of(event, module), f"XLA {event.split('.')[0]}")
+            if module
+            else event.rsplit(":", 1)
+        )
+        totals[re.sub(r"(?<![^/])(while|body|then|else|_\d+)/", "", name), kind] += ms / steps
+
+    kernels = []
+    for (name, kind), ms in totals.items():
+        operation = operations.get(name)
+        # A fused kernel goes by the name of its last op, and its product lies just before that.
+        while (
+            operation is not None
+            and "Fused" in kind
+            and operation.type not in costs.PRODUCTS
+            and operation.inputs
+        ):
+            operation = operation.inputs[0].op
+        is_product = (
+            operation is not None
+            and operation.type in costs.PRODUCTS
+            and re.search("MatMul|Conv|ynn|dot|conv", kind)
+        )
+        gflops = costs.flops(operation) / ms / 1e6 if is_product and ms else None
+        scopes = name.removeprefix("gradient_tape/").split("/")
+        layer = (
+            scopes[0].removesuffix("_input")
+            if len(scopes) > 1 and not scopes[0].startswith(("cond", "Arithmetic", "Constant"))
+            else "other"
+        )
+        kernels.append(Kernel(name, kind, layer, part_of(name), ms, ms / step_ms, gflops))
+    return kernels
+
+
+def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:
+    """A function from an XLA kernel and its module to the TensorFlow op that it came from."""
+    arguments = trainer.example_arguments()
+    if trainer.settings.mode == "xla":  # the whole step is one module, whose text names each origin
+        with tuned.path(trainer.path):
+            hlo = trainer.compiled.experimental_get_compiler_ir(*arguments)(stage="optimized_hlo")
+        origins = {}
+        last_named = ""
+        for line in hlo.splitlines():  # a fusion with no origin of its own takes that of its body
+            if header := re.match(r"%?([\w.-]+) .*\{$", line):
+                body = header[1]
+            elif instruction := re.match(r"\s+(?:ROOT )?%?([\w.-]+) = ", line):
+                named, calls = (
+                    re.search(r'op_name="([^"]*)"', line),
+                    re.search(r"calls=%?([\w.-]+)", line),
+                )
+                last_named = named[1] if named else origins.get(calls[1], "") if calls else ""
+                origins[instruction[1]] = last_named
+                if last_named and (body not in origins or " dot(" in line):
+                    origins[body] = last_named
+        return lambda kernel, _: origins.get(kernel) or kernel
+    definition = trainer.compiled.get_concrete_function(*arguments).graph.as_graph_def()
+    nodes = [
+        *definition.node,
+        *(node for function in definition.library.function for node in function.node_def),
+    ]
+    callers = {
+        node.attr["f"].func.name.lstrip("_"): node.name for node in nodes if "f" in node.attr
+    }
+    return lambda kernel, module: next(
+        (caller for function, caller in callers.items() if function in module), kernel
+    )

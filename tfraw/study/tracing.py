@@ -1,0 +1,80 @@
+"""Read a traced forward pass as a list of ops.
+
+A traced tensor's graph lists every operation, and each of tfraw's ops runs under a name scope of
+its own. So no hooks are needed, and a module that calls `tf.nn` directly is read the same way.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import tensorflow as tf
+
+from tfraw import tuned
+from tfraw.ops.catalogue import CATALOGUE
+
+_OP_SCOPE = re.compile(rf"(?:^|/)({'|'.join([*CATALOGUE, 'scaling'])})(?:_\d+)?(?=/)")
+_PASSES_THROUGH = ("Identity", "Cast", "StopGradient", "EnsureShape")
+
+
+@dataclass
+class Node:
+    """One call of a tfraw op, or one TensorFlow operation outside any."""
+
+    name: str
+    kind: str
+    operations: list[tf.Operation] = field(default_factory=list)
+    output: tf.Tensor | None = None  # the last one that the rest of the network reads
+
+
+@contextlib.contextmanager
+def in_full_view() -> Iterator[None]:
+    """Trace the definition: no tricks, and no ops hidden inside a nested `tf.function`."""
+    before = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(True)  # inside a trace, this inlines the nested functions
+    try:
+        with tuned.plain():
+            yield
+    finally:
+        tf.config.run_functions_eagerly(before)
+
+
+def leading_to(output: tf.Tensor) -> list[tf.Operation]:
+    """The operations that `output` depends on, in the order that the code made them."""
+    needed = {output.op.name}
+    operations = output.graph.get_operations()
+    for operation in reversed(operations):
+        if operation.name in needed:
+            needed.update(tensor.op.name for tensor in operation.inputs)
+    return [operation for operation in operations if operation.name in needed]
+
+
+def nodes(inputs: tf.Tensor, output: tf.Tensor) -> list[Node]:
+    """The ops that carry `inputs` to `output`."""
+    found: dict[str, Node] = {}
+    owner: dict[str, Node | None] = {inputs.op.name: None}
+    for operation in leading_to(output):
+        sources = [tensor for tensor in operation.inputs if tensor.op.name in owner]
+        if not sources:
+            continue
+        scope = _OP_SCOPE.search(operation.name)
+        name, kind = (
+            (operation.name[: scope.end()], scope[1]) if scope else (operation.name, operation.type)
+        )
+        node = owner[operation.name] = found.setdefault(name, Node(name, kind))
+        node.operations.append(operation)
+        for tensor in sources:
+            if (
+                (source := owner[tensor.op.name])
+                and source is not node
+                and tensor.dtype.is_floating
+            ):
+                source.output = tensor
+    if last := owner.get(output.op.name):
+        last.output = output
+    return [
+        node
+        for node in found.values()
+        if node.output is not None and node.kind not in _PASSES_THROUGH
+    ]

@@ -1,0 +1,28 @@
+"""Log a run for TensorBoard: its graph once, and scalars and histograms at each validation."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import tensorflow as tf
+
+from tfraw import tuned
+from tfraw.training.network import Network
+from tfraw.training.records import Validation
+
+
+class Board:
+    def __init__(self, directory: Path, network: Network) -> None:
+        self.network = network
+        self.writer = tf.summary.create_file_writer(str(directory))
+        forward = tf.function(lambda inputs: network(inputs), autograph=network.is_own)
+        with self.writer.as_default(), tuned.plain():
+            tf.summary.graph(forward.get_concrete_function(network.input_spec()).graph)
+
+    def log(self, row: Validation) -> None:
+        with self.writer.as_default(row.step):
+            for name, value in asdict(row).items():
+                if name != "step" and value is not None:
+                    tf.summary.scalar(name, value)
+            for name, variable in self.network.trainable.items():
+                tf.summary.histogram(name, variable.numpy())
+        self.writer.flush()
