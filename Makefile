@@ -22,7 +22,8 @@ lint: $(VENV)/with-dev
 	$(BIN)/lint-imports
 
 test-examples: $(VENV)/with-dev
-	$(PYTEST) -n 2 tests/slow/test_examples.py tests/slow/test_docs.py
+	$(PYTEST) -n 2 tests/slow/test_examples.py tests/slow/test_docs.py \
+		tests/slow/test_notebook.py
 
 test-exports: $(VENV)/with-dev
 	$(PYTEST) -n 2 tests/slow/test_exports.py tests/slow/test_every_model.py

@@ -108,7 +108,7 @@ def _read_word(text: str) -> Word:
 
 
 _Reader = tuple[Callable[[str], Any], Callable[[Any], bool], str]  # convert, allow, expected
-_COUNT: _Reader = (int, lambda n: 1 <= n <= 10**9, "a whole number from 1 to 1,000,000,000")
+_COUNT: _Reader = (int, lambda n: 1 <= n <= 2e9, "a whole number from 1 to 2,000,000,000")
 _FRACTION: _Reader = (float, lambda x: 0 <= x < 1, "a number from 0 up to, but not including, 1")
 _SWITCH: _Reader = (
     {"": True, "true": True, "false": False}.get,

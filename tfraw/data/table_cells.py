@@ -121,8 +121,8 @@ def _batches(path: Path, layout: Layout, as_text: set[int]) -> Iterator[pa.Recor
                 column_names=names, skip_rows=layout.skipped_lines, block_size=LONGEST_ROW
             ),
             csv.ParseOptions(
-                layout.separator,
-                '"' if layout.quotes else False,
+                delimiter=layout.separator,
+                quote_char='"' if layout.quotes else False,
                 newlines_in_values=not all(layout.numeric),
                 invalid_row_handler=skip_if_empty,
             ),

@@ -19,20 +19,13 @@ from tfraw.ops import Key
 class Entry:
     """One op. `example` holds arguments by name: arrays are its inputs, the rest its options."""
 
+    name: str
     function: Callable[..., Any]
+    reference: Callable[..., Any]
     example: Mapping[str, Any]
     differentiable: tuple[str, ...]  # the inputs that get a gradient
     outputs: tuple[str, ...] = ("y",)
     statistics: tuple[str, ...] = ()  # the last outputs, if they carry no gradient
-
-    @property
-    def name(self) -> str:
-        return self.function.__name__
-
-    @property
-    def reference(self) -> Callable[..., Any]:
-        twin: Callable[..., Any] = getattr(reference, self.name)
-        return twin
 
     @property
     def about(self) -> str:
@@ -62,13 +55,15 @@ CATALOGUE: dict[str, Entry] = {}
 
 def _add(
     function: Callable[..., Any],
+    /,
     differentiable: str,
     outputs: str = "y",
     statistics: str = "",
     **example: Any,
 ) -> None:
     names = (tuple(words.split()) for words in (differentiable, outputs, statistics))
-    CATALOGUE[function.__name__] = Entry(function, example, *names)
+    name = function.__name__
+    CATALOGUE[name] = Entry(name, function, getattr(reference, name), example, *names)
 
 
 def _real(*rows: Any) -> np.ndarray:

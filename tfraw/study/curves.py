@@ -1,5 +1,6 @@
 """Learning curves, of one run or of several variants together."""
 
+import io
 import os
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -16,13 +17,21 @@ from tfraw.training.records import Validation
 History = Sequence[Validation]
 
 
+class Plot(Figure):
+    """A figure that a notebook shows whether or not pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png")
+        return buffer.getvalue()
+
+
 def curves(run: str | os.PathLike[str]) -> Figure:
     """A run's loss and accuracy, in training and in validation."""
     return curves_of(RunFolder(run).read_metrics(), ("loss", "accuracy"))
 
 
 def curves_of(history: History, measures: Sequence[str]) -> Figure:
-    figure = Figure(figsize=(4.6 * len(measures), 3.2), dpi=110, layout="constrained")
+    figure = Plot(figsize=(4.6 * len(measures), 3.2), dpi=110, layout="constrained")
     for axes, measure in zip(
         figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True
     ):
@@ -45,7 +54,7 @@ def save_curves(run: str | os.PathLike[str]) -> Path:
 
 def curves_together(variants: Mapping[str, Sequence[History]]) -> Figure:
     """Each variant's validation curves: the mean of its seeds, in a band from lowest to highest."""
-    figure = Figure(figsize=(11, 3.5 + 0.2 * len(variants)), dpi=100, layout="constrained")
+    figure = Plot(figsize=(11, 3.5 + 0.2 * len(variants)), dpi=100, layout="constrained")
     panels = (("step", "loss"), ("step", "accuracy"), ("seconds", "accuracy"))
     for axes, (along, measure) in zip(figure.subplots(1, 3), panels, strict=True):
         for index, (name, histories) in enumerate(variants.items()):

@@ -34,7 +34,7 @@ def check_backward(entry: Entry, arguments: Arguments) -> None:
     """The tape's gradients are those of the hand-derived backward pass."""
     _, gradients = run(entry, arguments)
     _, expected = run_reference(entry, arguments)
-    _compare_gradients(gradients, expected, np.float64, "the tape against the backward pass")
+    compare_gradients(gradients, expected, np.float64, "the tape against the backward pass")
 
 
 def check_finite_differences(entry: Entry, arguments: Arguments, step: float = 1e-6) -> None:
@@ -63,7 +63,7 @@ def check_modes(entry: Entry, arguments: Arguments) -> None:
     for mode in MODES:
         outputs, gradients = run(entry, arguments, mode, np.float32)
         _compare_outputs(entry, outputs, expected, np.float32, f"{mode} against eager")
-        _compare_gradients(gradients, expected_gradients, np.float32, f"{mode} against eager")
+        compare_gradients(gradients, expected_gradients, np.float32, f"{mode} against eager")
 
 
 def run(
@@ -122,7 +122,8 @@ def _compare_outputs(
         _compare(pair[0], pair[1], _TOLERANCE[dtype], f"{name}, {what}")
 
 
-def _compare_gradients(found: Gradients, expected: Gradients, dtype: type, what: str) -> None:
+def compare_gradients(found: Gradients, expected: Gradients, dtype: type, what: str) -> None:
+    """Two sets of gradients have the same names, shapes and values."""
     if found.keys() != expected.keys():
         raise AssertionError(f"{what}: gradients of {sorted(found)} and of {sorted(expected)}")
     for name in expected:

@@ -1,0 +1,1 @@
+"""Skeletons to fill in, and the checks for them."""

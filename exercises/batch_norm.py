@@ -1,0 +1,14 @@
+"""Batch normalisation in training. Check it with: python -m exercises.check batch_norm"""
+
+import tensorflow as tf
+
+
+def batch_norm(x, gamma, beta, epsilon=1e-3):
+    """Return the normalised x, [batch, height, width, channels], and its mean and variance.
+
+    gamma, beta, the mean and the variance each have one value for each channel.
+    """
+    mean = ...  # [channels]
+    variance = ...  # [channels]
+    y = ...  # like x
+    return y, mean, variance
