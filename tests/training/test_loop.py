@@ -185,7 +185,8 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_a_good_checkpoint(tmp_path):
 
 class TestResuming:
     @pytest.fixture(scope="class")
-    def original(self, tmp_path_factory):
+    @classmethod
+    def original(cls, tmp_path_factory):
         return train(
             tmp_path_factory.mktemp("run"),
             **QUICK,
@@ -232,6 +233,7 @@ class TestResuming:
     def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(
         self, original, run, suffix, damage
     ):
+        (run / "result.json").unlink()
         file = run / "checkpoints" / f"ckpt-20.{suffix}"
         file.write_bytes(damage(file.read_bytes()))
         with pytest.warns(TfrawWarning, match="ckpt-20 is damaged; using .*ckpt-19"):
@@ -254,7 +256,7 @@ class TestResuming:
         ("change", "message"),
         [
             ({"format_version": 2}, "format_version 2"),
-            ({"model": "mlp", "hidden": 4}, "does not fit this model"),
+            ({"model": "mlp", "hidden": 4, "activation": "relu"}, "does not fit this model"),
             ({"seed": "x"}, "config.json is damaged"),
         ],
     )

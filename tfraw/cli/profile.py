@@ -35,7 +35,7 @@ def run(arguments: list[str], options: dict[str, Any]) -> None:
     rest = found.kernels[_KERNELS:]
     kernels = [
         (
-            each.name.removeprefix("gradient_tape/"),
+            each.name.removeprefix("gradient_tape/")[:40],
             each.part,
             each.type,
             *timed(each.ms),

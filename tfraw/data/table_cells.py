@@ -92,6 +92,8 @@ def read(path: Path, layout: Layout, as_text: set[int]) -> Cells:
         is_filled = np.any(
             [~np.isnan(block).all(axis=1), *(cells != "" for cells in words.values())], axis=0
         )
+        if any(layout.names) and words:  # files that were joined repeat their header
+            is_filled &= np.any([cells != layout.names[c] for c, cells in words.items()], axis=0)
         blocks.append(_narrowed(block if is_filled.all() else block[is_filled]))
         for column, cells in words.items():
             texts[column].extend(cells[is_filled])

@@ -70,7 +70,7 @@ def sniff(path: Path, known_names: tuple[str, ...] = ()) -> Layout:
         for i, (_, cells) in enumerate(rows)
         if len(cells) == width and sum(map(bool, cells)) >= min(2, width)
     ]
-    named = [i for i in whole[:10] if known & set(map(key, rows[i][1])) and not _recurs(rows, i)]
+    named = [i for i in whole[:10] if _names_columns(rows, i, known)]
     first = (named or whole or [0])[0]
     top, body = rows[first][1], [cells for _, cells in rows[first + 1 :] if len(cells) == width]
     numeric = tuple(_is_numeric(column) for column in zip(*body or [top], strict=True))
@@ -133,12 +133,17 @@ def _is_numeric(column: tuple[str, ...]) -> bool:
     return any(column) and sum(bool(_NUMBER.fullmatch(cell)) for cell in column) > 0.8 * len(column)
 
 
+def _names_columns(rows: list[tuple[int, list[str]]], index: int, known: set[str]) -> bool:
+    """Whether a row has a known name. A class may be called "target" too, but then it recurs."""
+    others = [row for row in rows if row is rows[index] or row[1] != rows[index][1]]
+    is_named = bool(known & set(map(key, rows[index][1])))
+    return is_named and not _recurs(others, others.index(rows[index]))
+
+
 def _recurs(rows: list[tuple[int, list[str]]], index: int) -> bool:
     """Whether a word of this row comes again in its column, as a label does and a name does not."""
     words = {(i, cell) for i, cell in enumerate(rows[index][1]) if not _NUMBER.fullmatch(cell)}
-    return any(
-        words & set(enumerate(cells)) for _, cells in rows[index + 1 :] if cells != rows[index][1]
-    )
+    return any(words & set(enumerate(cells)) for _, cells in rows[index + 1 :])
 
 
 def _is_header(top: list[str], numeric: tuple[bool, ...], recurs: bool) -> bool:

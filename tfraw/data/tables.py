@@ -72,7 +72,8 @@ def read(path: Path, request: Request) -> Source:
     labels, notes = _one_spelling(cells.texts[label])
     notes = (f"labels are in {cells.name(label)}", *notes)
 
-    if text is not None or request.wanted == "words" or (not like and _holds_prose(cells, columns)):
+    holds_prose = len(columns) <= 3 and any(_is_prose(cells, column) for column in columns)
+    if text is not None or request.wanted == "words" or (not like and holds_prose):
         text = _guess_text(cells, columns, like) if text is None else text
         if text == label:
             raise TfrawError(
@@ -204,6 +205,7 @@ def _guess_label(cells: Cells, columns: list[int]) -> int:
             if counts[c].most_common(1)[0][1] < 0.9 * rows
             and not (cells.layout.numeric[c] and len(counts[c]) > 100)
         ] or likely
+    likely = [column for column in likely if not _is_prose(cells, column)] or likely
     likely = [column for column in likely if not cells.layout.numeric[column]] or likely
     if len(likely) != 1:
         could_be = (
@@ -218,11 +220,12 @@ def _guess_label(cells: Cells, columns: list[int]) -> int:
     return likely[0]
 
 
-def _holds_prose(cells: Cells, columns: list[int]) -> bool:
-    worded = [cells.texts[column][:300] for column in columns if not cells.layout.numeric[column]]
-    return len(columns) <= 3 and any(
-        np.mean([len(cell) for cell in texts]) > 15 for texts in worded
-    )
+def _is_prose(cells: Cells, column: int) -> bool:
+    if cells.layout.numeric[column]:
+        return False
+    lengths = [(len(cell), len(cell.split())) for cell in cells.texts[column][:300]]
+    is_long = (np.mean(lengths, axis=0) > (25, 2.5)).any()
+    return bool(is_long) or key(cells.layout.names[column]) in TEXT_NAMES
 
 
 def _guess_text(cells: Cells, columns: list[int], like: Preprocessing | None) -> int:
@@ -231,9 +234,7 @@ def _guess_text(cells: Cells, columns: list[int], like: Preprocessing | None) ->
         if len(named := [c for c in columns if key(cells.layout.names[c]) in map(key, names)]) == 1:
             return named[0]
     likely = (
-        worded
-        if len(worded) == 1
-        else [column for column in worded if _holds_prose(cells, [column])]
+        worded if len(worded) == 1 else [column for column in worded if _is_prose(cells, column)]
     )
     if len(likely) != 1:
         could_be = (

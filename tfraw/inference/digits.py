@@ -15,7 +15,9 @@ WORKING_SIDE = 640  # a larger picture is searched at this size
 _BOX, _FIELD, _CENTRE = 20, 28, 14
 _ZOOM = 3  # strokes are thickened at this multiple of the final size
 _THINNEST, _THICKEST = 2.3, 3.6  # stroke widths, in final pixels, that are left as they are
-_FAINTEST = 0.07  # the contrast with the paper below which a picture is blank
+# The contrast below which a picture is blank, by whether its ink is dark. Pencil can be faint; a
+# faint light patch is only lighting.
+_FAINTEST = {True: 0.07, False: 0.2}
 
 
 def as_mnist(image: Image.Image) -> np.ndarray | None:
@@ -24,12 +26,14 @@ def as_mnist(image: Image.Image) -> np.ndarray | None:
     if grey.shape == (_FIELD, _FIELD) and looks_like_mnist(grey[None, :, :, None]):
         return grey[:, :, None]
     levels = grey.astype(np.float32) / 255
+    if max(grey.shape) > 200:
+        levels = ndimage.gaussian_filter(levels, 0.8)  # against a camera's grain
     # Whatever runs off the edge is first taken for a table or a shadow. But if the digit itself
-    # comes near the edge, the picture was cropped close, and there is only paper beyond it.
+    # reaches to the edge, the picture was cropped close, and there is only paper beyond it.
     for is_cropped in (False, True) if max(grey.shape) > 64 else (True,):
         ink = _ink(levels, is_cropped)
-        digit, is_near_edge = _isolated(ink) if ink is not None else (None, False)
-        if not is_near_edge:
+        digit, fills_picture = _isolated(ink) if ink is not None else (None, False)
+        if not fills_picture:
             break
     return None if digit is None else _centred(_with_usual_strokes(digit))[:, :, None]
 
@@ -68,18 +72,27 @@ def _ink(levels: np.ndarray, is_cropped: bool) -> np.ndarray | None:
         np.sum(_centrality(levels.shape) * np.clip(unlike, 0, thin) ** 2)
         for thin, unlike in ((dark, typical - levels), (light, levels - typical))
     )
-    ink = dark / np.maximum(light_paper, 0.25) if 2 * dark_evidence >= light_evidence else light
+    # Ink in a shadow is darker by the same share, but the grain of a dark table must stay faint.
+    lighting = np.maximum(light_paper, max(0.25, 0.7 * light_paper.max()))
+    is_dark = 2 * dark_evidence >= light_evidence
+    ink = dark / lighting if is_dark else light
     if not is_cropped:  # ruled lines cross the whole picture, and a digit does not
         for axis in (0, 1):
             ink = ink - np.percentile(ink, 15, axis=axis, keepdims=True)
     ink = ink - np.percentile(ink, 30)
-    stroke = np.partition(ink, -side // 3, axis=None)[-side // 3]  # a speck has fewer pixels
+    # The darkness of a stroke is taken from near the middle, and from more pixels than a speck has.
+    central = np.argpartition(ink * np.sqrt(_centrality(ink.shape)), -side // 3, axis=None)
+    stroke = np.percentile(ink.flat[central[-side // 3 :]], 25)
     grain = np.percentile(ink, 50) - np.percentile(ink, 5)
-    return ink / stroke if stroke > max(_FAINTEST, 4 * grain * (not is_cropped)) else None
+    return (
+        ink / stroke
+        if stroke > max(_FAINTEST[bool(is_dark)], 4 * grain * (not is_cropped))
+        else None
+    )
 
 
 def _isolated(ink: np.ndarray) -> tuple[np.ndarray | None, bool]:
-    """The digit cut out, without specks and stray marks, and whether it comes near the edge."""
+    """The digit cut out, without specks and stray marks, and whether it spans the picture."""
     is_inked = ink > 0.3
     marks, count = ndimage.label(is_inked, np.ones([3, 3]))
     weights = np.bincount(marks[is_inked], (ink * _centrality(ink.shape))[is_inked], count + 1)[1:]
@@ -95,11 +108,16 @@ def _isolated(ink: np.ndarray) -> tuple[np.ndarray | None, bool]:
         chosen |= near
     if max(stop - start) < max(5, 0.025 * max(ink.shape)):
         return None, False
-    is_near_edge = min(*(start / ink.shape), *(1 - stop / ink.shape)) < 0.03
+    fills_picture = (
+        max((stop - start) / ink.shape) > 0.75
+        and min(*(start / ink.shape), *(1 - stop / ink.shape)) < 0.03
+    )
     box = tuple(slice(max(0, first - 1), last + 1) for first, last in zip(start, stop, strict=True))
     is_digit = np.r_[False, chosen][marks[box]]
     level = np.percentile(ink[box][is_digit], 75)
-    return np.clip(ink[box] / level, 0, 1) * ndimage.maximum_filter(is_digit, 3), bool(is_near_edge)
+    return np.clip(ink[box] / level, 0, 1) * ndimage.maximum_filter(is_digit, 3), bool(
+        fills_picture
+    )
 
 
 def _with_usual_strokes(digit: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ def _serving(network: Network) -> tf.Module:
     module = tf.Module()
     module.weights = list(network.variables.values())
 
-    @tf.function(input_signature=[network.input_spec()], autograph=network.is_own)
+    @tf.function(input_signature=[network.input_spec()], autograph=False)
     def serve(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"probabilities": ops.softmax(network(inputs))}
 

@@ -39,7 +39,7 @@ def generate(
             f"train `model=char_lstm`, or use predict"
         )
     start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
-    sample = tf.function(_sample, autograph=run.network.is_own)
+    sample = tf.function(_sample, autograph=False)
     ids = sample(
         _reader(run),
         tf.constant(encode_characters(start, vocabulary)[None]),

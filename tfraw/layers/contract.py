@@ -7,12 +7,16 @@ from typing import Any
 import tensorflow as tf
 
 
-def call(function: Callable[..., Any], *inputs: Any, **offered: Any) -> Any:
-    """Call `function` with those of the `offered` keywords that it takes."""
+def accepted(function: Callable[..., Any], **offered: Any) -> dict[str, Any]:
+    """Those of the `offered` keywords that `function` takes."""
     parameters = inspect.signature(function).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        offered = {name: value for name, value in offered.items() if name in parameters}
-    return function(*inputs, **offered)
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return {name: value for name, value in offered.items() if takes_any or name in parameters}
+
+
+def call(function: Callable[..., Any], *inputs: Any, **offered: Any) -> Any:
+    """Call `function` with the keywords that it takes, and leave out the others."""
+    return function(*inputs, **accepted(function, **offered))
 
 
 def named_variables(module: tf.Module) -> dict[str, tf.Variable]:

@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.errors import TfrawError, unknown
-from tfraw.layers import call
+from tfraw.layers.contract import accepted, call
 
 
 def load_class(name: str) -> Callable[..., tf.Module]:
@@ -66,6 +66,16 @@ def build(
     if not isinstance(module, tf.Module):
         raise TfrawError(f"{name} gave a {type(module).__name__}; a model must be a tf.Module")
     return module
+
+
+def forward(model: tf.Module, x: tf.Tensor, **offered: Any) -> tf.Tensor:
+    """Call a user's model. It alone goes through AutoGraph, since it may branch on a tensor."""
+    apply = _apply if tf.executing_eagerly() else tf.autograph.to_graph(_apply)
+    return apply(model, x, accepted(model, **offered))
+
+
+def _apply(model: tf.Module, x: tf.Tensor, keywords: dict[str, Any]) -> tf.Tensor:
+    return model(x, **keywords)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

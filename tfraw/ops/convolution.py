@@ -25,7 +25,18 @@ def conv2d(
     SAME pads with zeros until the output is ceil(size / stride); VALID does not pad.
     """
     x = layout.channels_last(x, data_format)
-    y = tf.nn.conv2d(x, tf.cast(kernel, x.dtype), strides, padding, dilations=dilations)
+    y = tf.nn.conv2d(x, _spread(tf.cast(kernel, x.dtype), dilations), strides, padding)
     if bias is not None:
         y = tf.nn.bias_add(y, tf.cast(bias, x.dtype))
     return layout.restore(y, data_format)
+
+
+def _spread(kernel: tf.Tensor, dilations: int | tuple[int, int]) -> tf.Tensor:
+    """Put zeros between the taps. TensorFlow's own dilation has no gradient on most CPU kernels."""
+    down, across = (dilations, dilations) if isinstance(dilations, int) else dilations
+    if down == across == 1:
+        return kernel
+    rows, columns, *depth = kernel.shape
+    gaps = [[0, 0], [0, down - 1], [0, 0], [0, across - 1], [0, 0], [0, 0]]
+    spread = tf.reshape(tf.pad(kernel[:, None, :, None], gaps), [rows * down, -1, *depth])
+    return spread[: (rows - 1) * down + 1, : (columns - 1) * across + 1]

@@ -22,7 +22,7 @@ class Operation:
     type: str
     part: str  # forward, gradient or update
     shape: list[int | None] | None
-    inputs: list[str]  # other operations, variables, or the batch; constants are left out
+    inputs: list[str]  # other operations, variables, the batch, or # for a constant
 
 
 def listing(operations: list[Operation]) -> str:
@@ -89,7 +89,11 @@ def dot(operations: list[Operation]) -> str:
         shape = "" if each.shape is None else f" {each.shape}"
         label = quoted(f"{each.type}{shape}\n{each.name.removeprefix('gradient_tape/')}")
         lines.append(f'{quoted(each.name)} [label={label} fillcolor="{_COLOURS[each.part]}"]')
-        lines += [f"{quoted(name)} -> {quoted(each.name)}" for name in dict.fromkeys(each.inputs)]
+        lines += [
+            f"{quoted(name)} -> {quoted(each.name)}"
+            for name in dict.fromkeys(each.inputs)
+            if name[0] != "#"
+        ]
     return "\n".join([*lines, "}\n"])
 
 

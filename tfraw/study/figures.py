@@ -47,6 +47,8 @@ def lines(
     dress(axes, along, title)
     if log and any(value > 0 for _, y in series.values() for value in y):
         axes.set_yscale("log", nonpositive="mask")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("{x:g}" if np.divide(*axes.get_ylim()) > 0.2 else "")
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     return of_figure(figure)
 
@@ -63,14 +65,17 @@ def heat(values: np.ndarray, signed: bool | None = None, top: float | None = Non
     return Image.fromarray(colours[..., :3])
 
 
-def tiled(tiles: Sequence[Image.Image], columns: int = 16) -> str:
+def tiled(tiles: Sequence[Image.Image], columns: int = 16, gap: int = 2) -> str:
     """Small pictures of one size in a grid, with gaps between them."""
     zoom = max(1, 28 // max(tiles[0].size))
     width, height = (side * zoom for side in tiles[0].size)
-    size = min(columns, len(tiles)) * (width + 2), math.ceil(len(tiles) / columns) * (height + 2)
+    size = (
+        min(columns, len(tiles)) * (width + gap),
+        math.ceil(len(tiles) / columns) * (height + gap),
+    )
     sheet = Image.new("RGB", size, "white")
     for index, tile in enumerate(tiles):
-        place = index % columns * (width + 2) + 1, index // columns * (height + 2) + 1
+        place = index % columns * (width + gap), index // columns * (height + gap)
         sheet.paste(tile.resize((width, height), Image.Resampling.NEAREST), place)
     return of_image(sheet.quantize(64, Image.Quantize.FASTOCTREE))
 
@@ -97,5 +102,5 @@ def filters(kernel: np.ndarray) -> str:
     """A [height, width, channels, filters] kernel, a tile for each filter."""
     each = np.moveaxis(kernel, -1, 0)[: 2 * _MOST_TILES]
     if kernel.shape[2] == 3:
-        return tiled([pictures.viewable(one) for one in each])
-    return tiled([heat(one.mean(-1), signed=True) for one in each])
+        return tiled([pictures.viewable(one) for one in each], gap=5)
+    return tiled([heat(one.mean(-1), signed=True) for one in each], gap=5)

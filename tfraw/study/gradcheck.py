@@ -75,7 +75,7 @@ def gradcheck(target: Any = None, *inputs: Any, **settings: Any) -> GradientChec
         blamed_on("running the model in float64"),
         tuned.path("plain" if original.settings.plain else "graph"),
     ):
-        return _check(loss, network.trainable, lambda function: traced(network, function))
+        return _check(loss, network.trainable, traced)
 
 
 def _check_function(function: Callable[..., Any], inputs: tuple[Any, ...]) -> GradientCheck:

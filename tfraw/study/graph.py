@@ -83,9 +83,9 @@ def graph(
         text = tf.autograph.to_code(getattr(function, "python_function", function))
     elif stage.endswith("hlo"):
         function, arguments = computation(subject, part, "xla")
-        text = traced(subject.network, function, jit_compile=True).experimental_get_compiler_ir(
-            *arguments
-        )(stage=stage)
+        text = traced(function, jit_compile=True).experimental_get_compiler_ir(*arguments)(
+            stage=stage
+        )
     else:
         definition, operations = _operations(subject, part, stage)
         text = drawing.listing(operations)
@@ -123,13 +123,14 @@ def part_of(name: str) -> str:
 
 def _operations(subject: Subject, part: str, stage: str) -> tuple[Any, list[Operation]]:
     compute, arguments = computation(subject, part, "graph")
-    function = traced(subject.network, compute).get_concrete_function(*arguments)
+    function = traced(compute).get_concrete_function(*arguments)
     originals = {operation.name: operation for operation in function.graph.get_operations()}
     variable_of = {
         id(variable.handle): name for name, variable in subject.network.variables.items()
     }
     sources = {
-        inner.op.name: variable_of.get(id(outer), "") for outer, inner in function.graph.captures
+        inner.op.name: variable_of.get(id(outer), "optimizer")
+        for outer, inner in function.graph.captures
     }
     sources.update({tensor.op.name: tensor.op.name for tensor in function.graph.inputs[:2]})
     if stage == "traced":
@@ -144,6 +145,11 @@ def _operations(subject: Subject, part: str, stage: str) -> tuple[Any, list[Oper
         node = by_name[name]
         if node.op not in _SILENT:
             return name
+        if node.op == "Const":
+            value = tf.make_ndarray(node.attr["value"].tensor)
+            return f"#{value.item():g}" if value.size == 1 and value.dtype.kind in "if" else "#"
+        if node.op == "_Arg":  # the optimizer renames the inputs, and keeps their order
+            name = function.graph.inputs[node.attr["index"].i].op.name
         data = [each for each in node.input if each[0] != "^"]
         return producer(data[int(index or 0)]) if data else sources.get(name, "")
 

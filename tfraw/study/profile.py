@@ -76,8 +76,9 @@ def profile(run: RunLike | None = None, **settings: Any) -> Profile:
         )
         trainer.feed(examples)
         trainer.next_batch()
-        first, usual = _seconds(trainer, 1), _seconds(trainer, 2)
-        step = _seconds(trainer, math.ceil(_SECONDS / usual))
+        first, step = _seconds(trainer, 1), _seconds(trainer, 1)
+        if step < _SECONDS:
+            step = _seconds(trainer, math.ceil(_SECONDS / step))
         return trainer, Way(name, 1000 * step, max(0.0, first - step))
 
     with subject.unchanged():
@@ -129,7 +130,7 @@ def _seconds(trainer: Trainer, steps: int) -> float:
 
 
 def _shares_of_the_clock(events: list[protos.Event]) -> dict[tuple[str, str | None], float]:
-    """Deal out each moment equally to the threads' innermost kernels; in order of first run."""
+    """Deal out each moment equally to the threads' innermost kernels."""
     kernels = [
         e
         for e in events
@@ -167,9 +168,7 @@ def _kernels(
     )
     operations = {
         op.name: op
-        for op in traced(trainer.network, compute)
-        .get_concrete_function(*arguments)
-        .graph.get_operations()
+        for op in traced(compute).get_concrete_function(*arguments).graph.get_operations()
     }
     origin_of = _xla_origins(trainer)
     totals: dict[tuple[str, str], float] = defaultdict(float)
@@ -181,8 +180,10 @@ def _kernels(
         )
         totals[re.sub(r"(?<![^/])(while|body|then|else|_\d+)/", "", name), kind] += ms / steps
 
-    kernels = []
-    for (name, kind), ms in totals.items():
+    kernels, place = [], {name: index for index, name in enumerate(operations)}
+    for (name, kind), ms in sorted(
+        totals.items(), key=lambda item: place.get(item[0][0], math.inf)
+    ):
         operation = operations.get(name)
         # A fused kernel goes by the name of its last op, and its product lies just before that.
         while (

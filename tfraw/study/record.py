@@ -86,7 +86,7 @@ def record_batch(
 
     batch = tf.constant(inputs.astype(data.dtype))
     with tracing.in_full_view():
-        function = traced(network, forward_and_backward).get_concrete_function(batch)
+        function = traced(forward_and_backward).get_concrete_function(batch)
     with subject.unchanged():
         values = function(batch)
     return {

@@ -73,9 +73,9 @@ def open_subject(run: RunLike | None, overrides: dict[str, Any]) -> Subject:
     return Subject(network, lambda: dataset, objects.get("model"), objects.get("optimizer"))
 
 
-def traced(network: Network, function: Callable[..., Any], **options: Any) -> Any:
-    """`tf.function`, with AutoGraph only for the models that may need it."""
-    return tf.function(function, autograph=network.is_own, **options)
+def traced(function: Callable[..., Any], **options: Any) -> Any:
+    """`tf.function` as training uses it: AutoGraph is only for a user's own model."""
+    return tf.function(function, autograph=False, **options)
 
 
 def _made_up_text(kind: str) -> Dataset:

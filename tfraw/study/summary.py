@@ -86,9 +86,7 @@ def summary(run: RunLike | None = None, **settings: Any) -> Summary:
 
 def summarize(network: Network) -> Summary:
     with tracing.in_full_view():
-        graph = (
-            traced(network, lambda x: network(x)).get_concrete_function(network.input_spec(1)).graph
-        )
+        graph = traced(lambda x: network(x)).get_concrete_function(network.input_spec(1)).graph
     inputs, output = graph.inputs[0], graph.outputs[0]
     name_of = {id(variable.handle): name for name, variable in network.variables.items()}
     # What each operation carries: the variables that it only relays, or else its receptive field.

@@ -19,7 +19,7 @@ def first_non_finite(network: Network, batch: Batch, key: ops.Key | None) -> str
             return f"the update before it overflowed {name}"
     operations = []
 
-    @tf.function(autograph=network.is_own)
+    @tf.function(autograph=False)
     def finite_everywhere(batch: Batch) -> list[tf.Tensor]:
         loss = loss_of(network, network(batch.inputs, training=key is not None, key=key), batch)
         # A graph lists its operations in the order that the code made them.

@@ -53,11 +53,9 @@ class Evaluator:
         )
         self._logits, self._judge = self._forward, self._losses_and_predictions
         if network.settings.mode != "eager":
-            self._logits = tf.function(
-                self._logits, input_signature=[inputs], autograph=network.is_own
-            )
+            self._logits = tf.function(self._logits, input_signature=[inputs], autograph=False)
             self._judge = tf.function(
-                self._judge, input_signature=[inputs, targets], autograph=network.is_own
+                self._judge, input_signature=[inputs, targets], autograph=False
             )
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:

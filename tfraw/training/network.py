@@ -63,7 +63,8 @@ class Network:
             x = ops.augment(x, key.fold(0), *warps)
         if settings.precision == "bfloat16" and x.dtype == tf.float32:
             x = tf.cast(x, tf.bfloat16)
-        logits = call(self.model, x, training=training, key=None if key is None else key.fold(1))
+        forward = own.forward if self.is_own else call
+        logits = forward(self.model, x, training=training, key=None if key is None else key.fold(1))
         return tf.cast(logits, self.dtype)
 
     def scaled(self, inputs: tf.Tensor) -> tf.Tensor:
@@ -134,7 +135,7 @@ class Network:
                 f"{name} has no trainable variables; make them in __init__, as attributes"
             )
         with own.blamed_on(f"calling {name}"):
-            traced = tf.function(lambda x: self(x, training=True, key=ops.Key(0)))
+            traced = tf.function(lambda x: self(x, training=True, key=ops.Key(0)), autograph=False)
             shape = traced.get_concrete_function(self.input_spec(2)).output_shapes
         if len(named_variables(self.model)) != len(self.variables):
             raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")

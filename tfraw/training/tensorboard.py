@@ -14,7 +14,7 @@ class Board:
     def __init__(self, directory: Path, network: Network) -> None:
         self.network = network
         self.writer = tf.summary.create_file_writer(str(directory))
-        forward = tf.function(lambda inputs: network(inputs), autograph=network.is_own)
+        forward = tf.function(lambda inputs: network(inputs), autograph=False)
         with self.writer.as_default(), tuned.plain():
             tf.summary.graph(forward.get_concrete_function(network.input_spec()).graph)
 

@@ -49,14 +49,17 @@ class Trainer:
             self.optimizer = _build_optimizer(self.settings, network, own_optimizer)
         self.path = path_of(self.settings)
         # Python calls cost about 0.2 ms each, as much as a whole step of a small network.
-        self.loops_in_graph = not (
+        is_stepwise = (
             self.settings.plain or self.settings.mode == "eager" or self.settings.is_distributed
         )
+        # But inside a loop, XLA compiles a convolution's gradient to code that is ten times slower.
+        convolves = any(len(variable.shape) == 4 for variable in self.optimizer.variables)
+        self.loops_in_graph = not (is_stepwise or (self.settings.mode == "xla" and convolves))
         self.compiled = self._many_steps if self.loops_in_graph else self._one_step
         if self.settings.mode != "eager":
-            # Only a user's model might branch on a tensor, and AutoGraph is slow to start.
+            # Nothing here branches on a tensor in Python, and AutoGraph is slow to start.
             self.compiled = tf.function(
-                self.compiled, jit_compile=self.settings.mode == "xla", autograph=network.is_own
+                self.compiled, jit_compile=self.settings.mode == "xla", autograph=False
             )
         self._blocks: Iterator[tuple[tf.Tensor, tf.Tensor]] = iter(())
         self._block: tuple[tf.Tensor, ...] = ()
