@@ -7,7 +7,9 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from tfraw.version import VERSION
+
+__version__ = VERSION
 
 # TensorFlow reads this once, on import, and by itself turns oneDNN on for some processors only.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

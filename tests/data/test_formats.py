@@ -44,6 +44,9 @@ FORMS = {
         d, arr_0=np.asfortranarray(IMAGES), arr_1=np.eye(30)[LABELS]
     ),
     "csv of Kaggle": lambda d: write_table(d / "t.csv", np.c_[LABELS, FLAT], ["label", *PIXELS]),
+    "csv, columns reversed": lambda d: write_table(
+        d / "t.csv", np.c_[LABELS, FLAT][:, ::-1], ["label", *PIXELS][::-1]
+    ),
     "csv, no header": lambda d: write_table(d / "t.csv", np.c_[LABELS, FLAT]),
     "tsv, label last": lambda d: write_table(d / "t.TSV", np.c_[FLAT, LABELS], separator="\t"),
     "csv with ids": lambda d: write_table(

@@ -28,6 +28,10 @@ def load(tmp_path, content, **settings):
         pytest.param(CLEAN.replace("rosa\n", "rosa\n\n,,\n"), id="empty rows"),
         pytest.param(CLEAN.replace("\n", ",\n"), id="trailing separators"),
         pytest.param(CLEAN.replace("species", " SPECIES").replace("rosa", "Rosa", 1), id="case"),
+        pytest.param(CLEAN.replace("rosa", "\uff52osa.", 1), id="a wide letter and a full stop"),
+        pytest.param(
+            CLEAN.replace("species", "species,remark").replace("a\n", "a,checked\n"), id="a remark"
+        ),
         pytest.param(CLEAN.replace("species", "kind"), id="an unusual name"),
         pytest.param(CLEAN.partition("\n")[2], id="no header"),
         pytest.param(
@@ -78,6 +82,10 @@ def test_an_ambiguous_label_must_be_chosen(tmp_path, choice):
         (CLEAN + "5 cm,1,rosa\n", "'5 cm' in column 'length'"),
         (CLEAN + '"1,234",1,rosa\n', "'1,234' in column 'length'"),
         (CLEAN + "5,1,\n", "no label in data row 21"),
+        (
+            CLEAN.replace("setosa", "0").replace("rosa", "1") + "5,1,n/a\n",
+            "no label in data row 21",
+        ),
     ],
 )
 def test_a_bad_table_is_explained(tmp_path, content, message):

@@ -11,10 +11,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-import tfraw
 from tfraw.cli import flags, terminal
 from tfraw.errors import TfrawError, TfrawWarning, unknown
 from tfraw.settings import SWITCH
+from tfraw.version import VERSION
 
 COMMANDS = {
     "train": "train a network (the default command)",
@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(words: list[str]) -> int:
     if words == ["--version"]:
-        print(f"tfraw {tfraw.__version__}")
+        print(f"tfraw {VERSION}")
         return 0
     if words[:1] == ["help"]:
         words = [*words[1:], "--help"]

@@ -63,6 +63,7 @@ class Preprocessing:
     def made_up(self, count: int) -> "Split":
         """Random examples of the right form, for work that needs no real data."""
         random, shape = np.random.default_rng(count), (count, *self.shape)
+        inputs: np.ndarray
         if self.is_text:
             inputs = random.integers(1, len(self.vocabulary), shape)
             if not self.every_step:

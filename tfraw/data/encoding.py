@@ -19,14 +19,18 @@ def learn(
         texts = [text.words(each, settings.max_length or text.MAX_WORDS) for each in inputs]
         size = settings.vocabulary_size or text.VOCABULARY_SIZE
         vocabulary = text.commonest(itertools.chain.from_iterable(texts), size)
-        length = settings.max_length or max(1, *map(len, texts))
+        if len(vocabulary) == 2:
+            raise TfrawError(
+                f"every training text in {settings.dataset} is empty; "
+                f"is it the right `text_column`?"
+            )
+        length = max(map(len, texts))
         return Preprocessing(
             "words", (length,), classes, "int32", vocabulary=vocabulary, columns=source.columns
         )
     if source.kind == "features":
         mean, deviation = inputs.mean(0, np.float64), inputs.std(0, np.float64)
-        scale = np.where(deviation > 0, deviation, 1)
-        statistics = tuple(mean.tolist()), tuple(scale.tolist())
+        statistics = tuple(mean.tolist()), tuple(np.where(deviation > 0, deviation, 1).tolist())
         return Preprocessing(
             "features", inputs.shape[1:], classes, "float32", *statistics, columns=source.columns
         )

@@ -1,6 +1,7 @@
 """From what `dataset` names to three encoded splits."""
 
 import os
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from tfraw.blueprint.words import parse
 from tfraw.data import encoding, sources, splitting, text
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
-from tfraw.errors import TfrawError, unknown
+from tfraw.errors import TfrawError, listed, unknown
 from tfraw.recipes import RECIPES, is_own_model
 from tfraw.settings import Settings, check_names, stand_in
 
@@ -61,7 +62,9 @@ def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None =
         classes = (f"not {target}", target)
     preprocessing = like or encoding.learn(source, splits["train"], classes, settings)
     encoded = {name: encoding.encode(split, preprocessing) for name, split in splits.items()}
-    return Dataset(**encoded, preprocessing=preprocessing, notes=source.notes)
+    return Dataset(
+        **encoded, preprocessing=preprocessing, notes=(*source.notes, *_rare_classes(source))
+    )
 
 
 def load_other(
@@ -98,6 +101,12 @@ def load_other(
     if trained.target_class is not None:
         examples = splitting.against_the_rest(examples, trained.target_class)
     return split, encoding.encode(examples, like)
+
+
+def _rare_classes(source: Source) -> list[str]:
+    counts = Counter(label for split in source.splits.values() for label in split.labels.tolist())
+    lone = [repr(label) for label, count in counts.items() if count == 1]
+    return [f"these labels occur only once, and may be slips: {listed(lone)}"] if lone else []
 
 
 def _naming(settings: Settings, dataset: Any) -> tuple[Settings, Any]:

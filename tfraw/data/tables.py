@@ -1,6 +1,7 @@
 """CSV and TSV: a row for each example, holding pixels, numeric features or a text, and a label."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from tfraw.errors import TfrawError, listed, unknown
 
 # A row's id says nothing about its class, except in a sorted file, where it gives the class away.
 _ID = re.compile(r"(?i:(.*[ _-]|image|row)?id|index|unnamed: 0)|.*[a-z](Id|ID)")
+_NO_NUMBER = re.compile(r"nan|n/?a|null|-?inf|#.*|[-?]", re.IGNORECASE)
 _PIXEL = re.compile(r"(pixel|pix|px|p)?\d*(x\d+)?")
 
 
@@ -64,7 +66,12 @@ def read(path: Path, request: Request) -> Source:
         raise TfrawError(
             f"{path} has labels in {cells.name(label)}, and no other column to learn from"
         )
-    if (is_missing := cells.texts[label] == "").any():
+    absent = {
+        v
+        for v in set(cells.texts[label])
+        if not v or (layout.numeric[label] and _NO_NUMBER.fullmatch(v))
+    }
+    if (is_missing := np.isin(cells.texts[label], list(absent))).any():
         raise TfrawError(
             f"{path} has no label in data row {is_missing.argmax() + 1:,}, {cells.name(label)}; "
             f"fill it in, or remove the row"
@@ -87,8 +94,8 @@ def read(path: Path, request: Request) -> Source:
             columns=_names(layout, [text]),
         )
     columns = _in_order(cells, columns, like)
-    if ids := [cells.name(column) for column in _ids(layout) if column != label]:
-        notes += (f"{listed(ids)} is an id, and was left out",)
+    if unused := sorted(set(range(len(layout.names))) - {label, *columns}):
+        notes += (f"not used: {listed(map(cells.name, unused))}",)
     may_be_pictures = all(_PIXEL.fullmatch(key(layout.names[column])) for column in columns)
     source = arrays.as_source(
         {"train": Examples(cells.matrix(columns), labels)}, like, may_be_pictures
@@ -250,7 +257,7 @@ def _guess_text(cells: Cells, columns: list[int], like: Preprocessing | None) ->
 def _in_order(cells: Cells, columns: list[int], like: Preprocessing | None) -> list[int]:
     """The columns that a run was trained on, found by name wherever they are."""
     if not (like and like.columns and any(cells.layout.names)):
-        return columns
+        return _inputs_among(cells, columns)
     places = {key(name): column for column, name in enumerate(cells.layout.names)}
     if len(set(map(key, like.columns))) < len(like.columns):  # repeated names can only go by place
         return columns
@@ -261,8 +268,19 @@ def _in_order(cells: Cells, columns: list[int], like: Preprocessing | None) -> l
     return [places[key(name)] for name in like.columns]
 
 
+def _inputs_among(cells: Cells, columns: list[int]) -> list[int]:
+    """Pixels in the order of their numbers; features without any remark that never varies."""
+    names, numeric = cells.layout.names, cells.layout.numeric
+    numbers = [column for column in columns if numeric[column]]
+    if len(numbers) >= 64 and all(names[c] and _PIXEL.fullmatch(key(names[c])) for c in numbers):
+        return sorted(
+            numbers, key=lambda c: [int(digits) for digits in re.findall(r"\d+", names[c])]
+        )
+    return [c for c in columns if numeric[c] or len(set(cells.texts[c]) - {""}) > 1] or columns
+
+
 def _one_spelling(labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Cat and cat are one class, and so are 1 and 1.0. Single letters keep their case."""
+    """Cat, cat and "cat." are one class, as are 1 and 1.0. Single letters keep their case."""
     counts = Counter(labels)
     if (len(counts) > 100 and len(counts) > len(labels) / 2) or max(map(len, counts)) > 200:
         raise TfrawError(
@@ -272,7 +290,8 @@ def _one_spelling(labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     usual: dict[str, str] = {}
     spelling = {}
     for label, _ in counts.most_common():
-        alike = re.sub(r"^(-?\d+)[.,]0+$", r"\1", label.casefold()) if len(label) > 1 else label
+        alike = unicodedata.normalize("NFKC", label)
+        alike = re.sub(r"(?<=\d)[.,]0+$|\.$", "", alike.casefold()) if len(alike) > 1 else alike
         spelling[label] = usual.setdefault(alike, label)
     merged = [f"{label} as {chosen}" for label, chosen in spelling.items() if label != chosen]
     return np.array([spelling[label] for label in labels]), (

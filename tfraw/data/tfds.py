@@ -36,8 +36,9 @@ def read(name: str, request: Request) -> Source:
         _prepare(builder, name)
 
     names = np.array(builder.info.features[label_key].names)
-    available = {splitting.split_named(split): split for split in builder.info.splits}
-    available = {ours: theirs for ours, theirs in available.items() if ours}
+    available = {
+        ours: theirs for theirs in builder.info.splits if (ours := splitting.split_named(theirs))
+    }
     available.setdefault("train", next(iter(available.values()), next(iter(builder.info.splits))))
     splits, shape = {}, request.like.shape if request.like else None
     for ours, theirs in sorted(available.items(), key=lambda pair: pair[0] != "train"):

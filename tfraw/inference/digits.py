@@ -5,6 +5,7 @@ eighth of the height, fitted into 20 x 20 pixels, with the centre of mass at ind
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 from scipy import ndimage
 
@@ -35,7 +36,7 @@ def as_mnist(image: Image.Image) -> np.ndarray | None:
         digit, fills_picture = _isolated(ink) if ink is not None else (None, False)
         if not fills_picture:
             break
-    return None if digit is None else _centred(_with_usual_strokes(digit))[:, :, None]
+    return None if digit is None else _centred(_with_usual_strokes(digit))
 
 
 def _grey(image: Image.Image) -> np.ndarray:
@@ -61,7 +62,7 @@ def _ink(levels: np.ndarray, is_cropped: bool) -> np.ndarray | None:
         typical = np.median(border)
     else:
         padded = np.pad(levels, window // 2, mode="edge")
-        typical = _resized(ndimage.median_filter(_resized(levels, 24, 24), 13), *levels.shape)
+        typical = _resized(ndimage.median_filter(_resized(levels, (24, 24)), 13), levels.shape)
     inside = tuple(slice(window // 2, window // 2 + size) for size in levels.shape)
     # A closing wipes out whatever is dark and thin, which leaves the paper, shadows and all. An
     # opening does the same for what is light and thin.
@@ -128,9 +129,7 @@ def _with_usual_strokes(digit: np.ndarray) -> np.ndarray:
         digit = ndimage.maximum_filter(
             np.pad(is_inked, round(1 / scale)), round(1 / scale) + 1
         ).astype(np.float32)
-    large = np.pad(
-        _resized(digit, *(max(1, round(size * scale)) for size in digit.shape)), 2 * _ZOOM
-    )
+    large = np.pad(_resized(digit, scale * np.array(digit.shape)), 2 * _ZOOM)
     outline = np.hypot(*np.gradient(large)).sum()
     width = 2 * large.sum() / outline  # a stroke's area over half of its outline
     growth = (np.clip(width, _ZOOM * _THINNEST, _ZOOM * _THICKEST) - width) / 2
@@ -152,7 +151,7 @@ def _centred(digit: np.ndarray) -> np.ndarray | None:
     digit = digit[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
     small = _resized(
         digit,
-        *(max(1, round(size * _BOX / max(digit.shape))) for size in digit.shape),
+        _BOX / max(digit.shape) * np.array(digit.shape),
         Image.Resampling.HAMMING,
     )
     top, left = (
@@ -163,7 +162,7 @@ def _centred(digit: np.ndarray) -> np.ndarray | None:
     field[top : top + small.shape[0], left : left + small.shape[1]] = np.rint(
         255 * np.clip(small / small.max(), 0, 1)
     )
-    return field
+    return field[:, :, None]
 
 
 def _centrality(shape: tuple[int, ...]) -> np.ndarray:
@@ -174,9 +173,7 @@ def _centrality(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _resized(
-    values: np.ndarray,
-    height: int,
-    width: int,
-    method: Image.Resampling = Image.Resampling.BILINEAR,
+    values: np.ndarray, shape: ArrayLike, method: Image.Resampling = Image.Resampling.BILINEAR
 ) -> np.ndarray:
+    height, width = (max(1, round(size)) for size in np.asarray(shape))
     return np.asarray(Image.fromarray(values.astype(np.float32)).resize((width, height), method))

@@ -32,7 +32,7 @@ def load_class(name: str) -> Callable[..., tf.Module]:
     if not callable(found := getattr(module, class_name, None)):
         classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
         raise unknown(f"class in {file}:", class_name, classes)
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def build(

@@ -1,6 +1,7 @@
 """A network built from a `layers` text: each layer feeds the next."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import tensorflow as tf
 
@@ -69,11 +70,11 @@ class Stack(tf.Module):
 
 def _build(layer: Planned, key: ops.Key, dtype: tf.DType) -> tf.Module:
     given, features = layer.arguments, layer.input_shape[-1]
-    weights = {"key": key, "dtype": dtype}
+    weights: dict[str, Any] = {"key": key, "dtype": dtype}
     if "init" in given:
         weights["initializer"] = getattr(initializers, given["init"])
         weights["bias_initializer"] = initializers.constant(given["bias"])
-    window = {"strides": given.get("stride"), "padding": given.get("padding")}
+    window: dict[str, Any] = {"strides": given.get("stride"), "padding": given.get("padding")}
     match layer.kind:
         case "dense":
             return nn.Dense(features, given["units"], **weights)

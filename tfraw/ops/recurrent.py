@@ -109,6 +109,6 @@ def unroll(
         outputs = tf.stack(hiddens, axis=1)
     else:  # the number of steps is known only when the graph runs, so the loop is in the graph
         steps = (tf.range(sizes(x)[1]), tf.transpose(x, [1, 0, 2]))
-        states = tf.scan(lambda state, at: advance(*at, state), steps, state)
+        states = tf.scan(lambda state, at: advance(at[0], at[1], state), steps, state)
         outputs, state = tf.transpose(states[0], [1, 0, 2]), tuple(s[-1] for s in states)
     return (outputs if lengths is None else without_padding(outputs, lengths)), *state

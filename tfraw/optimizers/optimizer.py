@@ -24,7 +24,9 @@ class Optimizer:
         *,
         clip_norm: float | None = None,
     ) -> None:
-        self.variables = list(variables.values() if isinstance(variables, Mapping) else variables)
+        self.variables: list[tf.Variable] = list(
+            variables.values() if isinstance(variables, Mapping) else variables
+        )
         self.names = (
             list(variables) if isinstance(variables, Mapping) else [v.name for v in self.variables]
         )

@@ -27,7 +27,7 @@ def windows(
         pads.append((missing // 2, missing - missing // 2))  # the odd one goes after
         places.append(stride * np.arange(count)[:, None] + dilation * np.arange(taps))
     padded = np.pad(x, [(0, 0), *pads, (0, 0)], constant_values=fill)
-    index = (slice(None), places[0][:, None, :, None], places[1][None, :, None, :])
+    index: Any = (slice(None), places[0][:, None, :, None], places[1][None, :, None, :])
 
     def add_back(d_windows: Array) -> Array:
         d_padded = np.zeros_like(padded)

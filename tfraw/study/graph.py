@@ -74,7 +74,8 @@ def graph(
             f"`output` is {path}; the {stage} stage is written as {', '.join(suffixes)}"
         )
     subject = open_subject(run, settings)
-    definition, operations = None, []
+    definition = None
+    operations: list[Operation] = []
     if stage == "python":
         model = type(subject.network.model)
         function = (

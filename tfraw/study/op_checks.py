@@ -20,7 +20,7 @@ Gradients = dict[str, np.ndarray]
 # The way to run, and the tricks that are on for it.
 MODES = {"graph": "plain", "tuned": "graph", "xla": "plain", "tuned xla": "xla"}
 # Not smaller, because TensorFlow keeps an op's attributes, such as a slope, in float32.
-_TOLERANCE = {np.float64: 1e-6, np.float32: 2e-4}
+_TOLERANCE: dict[type, float] = {np.float64: 1e-6, np.float32: 2e-4}
 
 
 def check_values(entry: Entry, arguments: Arguments) -> None:

@@ -215,8 +215,7 @@ def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:
     if trainer.settings.mode == "xla":  # the whole step is one module, whose text names each origin
         with tuned.path(trainer.path):
             hlo = trainer.compiled.experimental_get_compiler_ir(*arguments)(stage="optimized_hlo")
-        origins = {}
-        last_named = ""
+        origins: dict[str, str] = {}
         for line in hlo.splitlines():  # a fusion with no origin of its own takes that of its body
             if header := re.match(r"%?([\w.-]+) .*\{$", line):
                 body = header[1]
@@ -225,10 +224,10 @@ def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:
                     re.search(r'op_name="([^"]*)"', line),
                     re.search(r"calls=%?([\w.-]+)", line),
                 )
-                last_named = named[1] if named else origins.get(calls[1], "") if calls else ""
-                origins[instruction[1]] = last_named
-                if last_named and (body not in origins or " dot(" in line):
-                    origins[body] = last_named
+                origin = named[1] if named else origins.get(calls[1], "") if calls else ""
+                origins[instruction[1]] = origin
+                if origin and (body not in origins or " dot(" in line):
+                    origins[body] = origin
         return lambda kernel, _: origins.get(kernel) or kernel
     definition = trainer.compiled.get_concrete_function(*arguments).graph.as_graph_def()
     nodes = [

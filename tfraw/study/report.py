@@ -20,7 +20,7 @@ _WIDEST_MATRIX, _MOST_LINES = 30, 10
 _STATISTICS = {
     "weight_norm": "Steady growth is usual. A norm that shoots up means that the rate is too high.",
     "gradient_norm": "If the early layers lie far below the late ones, the gradient is vanishing.",
-    "update_ratio": "One step's change over the weights' size. Below 0.00001, a layer is all but idle.",
+    "update_ratio": "One step's change over the weights' size. Below 0.00001, a layer is idle.",
 }
 
 

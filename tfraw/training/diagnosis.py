@@ -17,7 +17,7 @@ def first_non_finite(network: Network, batch: Batch, key: ops.Key | None) -> str
     for name, variable in network.variables.items():
         if not np.isfinite(variable.numpy()).all():
             return f"the update before it overflowed {name}"
-    operations = []
+    operations: list[tf.Operation] = []
 
     @tf.function(autograph=False)
     def finite_everywhere(batch: Batch) -> list[tf.Tensor]:

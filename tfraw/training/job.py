@@ -129,7 +129,9 @@ def _resumed(saved: Settings, given: dict[str, Any]) -> Settings:
     """The run's own settings, with the changes that a resumed run may make."""
     if "steps" in given and "epochs" in given:
         raise TfrawError("`steps` and `epochs` both set the length of the run; give one")
-    length = {"steps": None, "epochs": None} if "steps" in given or "epochs" in given else {}
+    length: dict[str, Any] = (
+        {"steps": None, "epochs": None} if "steps" in given or "epochs" in given else {}
+    )
     settings = replace(saved, **{**length, **given})
     for name in given:
         was, now = getattr(saved, name), getattr(settings, name)

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 import tensorflow as tf
 
-import tfraw
 from tfraw.training.checkpoints import Checkpoints
 from tfraw.training.folder import RunFolder
 from tfraw.training.job import Job
 from tfraw.training.records import Config, LayerRow, Result, Validation
 from tfraw.training.tensorboard import Board
 from tfraw.training.trainer import Trainer
+from tfraw.version import VERSION
 
 
 class Journal:
@@ -101,7 +101,7 @@ class Journal:
     def _config(self) -> Config:
         dataset = self.job.dataset
         versions = {
-            "tfraw": tfraw.__version__,
+            "tfraw": VERSION,
             "tensorflow": tf.__version__,
             "numpy": np.__version__,
             "python": platform.python_version(),

@@ -55,7 +55,7 @@ class Trainer:
         # But inside a loop, XLA compiles a convolution's gradient to code that is ten times slower.
         convolves = any(len(variable.shape) == 4 for variable in self.optimizer.variables)
         self.loops_in_graph = not (is_stepwise or (self.settings.mode == "xla" and convolves))
-        self.compiled = self._many_steps if self.loops_in_graph else self._one_step
+        self.compiled: Any = self._many_steps if self.loops_in_graph else self._one_step
         if self.settings.mode != "eager":
             # Nothing here branches on a tensor in Python, and AutoGraph is slow to start.
             self.compiled = tf.function(
