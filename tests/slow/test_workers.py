@@ -106,7 +106,7 @@ def test_two_workers_of_whom_only_the_chief_writes(launch, tmp_path):
 @pytest.mark.parametrize("victim", [0, 1])
 def test_when_a_worker_is_killed_the_other_ends_and_the_run_resumes(launch, tmp_path, victim):
     folders = [tmp_path / "run"] * 2
-    workers = launch(*FLAGS, "--steps=200", "--checkpoint_seconds=0", folders=folders)
+    workers = launch(*FLAGS, "--steps=100", "--checkpoint_seconds=0.2", folders=folders)
     assert any(line.startswith("step 40") for line in workers[0].stdout)
     workers[victim].kill()
     _, errors = workers[1 - victim].communicate(timeout=60)

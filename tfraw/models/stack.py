@@ -81,8 +81,8 @@ def _build(layer: Planned, key: ops.Key, dtype: tf.DType) -> tf.Module:
         case "time_distributed":
             return nn.TimeDistributed(nn.Dense(features, given["units"], **weights))
         case "conv":
-            sizes = (features, given["filters"], given["size"])
-            return nn.Conv2D(*sizes, dilations=given["dilation"], **window, **weights)
+            window["dilations"] = given["dilation"]
+            return nn.Conv2D(features, given["filters"], given["size"], **window, **weights)
         case "embedding":
             return nn.Embedding(given["vocabulary"], given["units"], **weights)
         case "lstm" | "rnn":
