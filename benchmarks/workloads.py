@@ -82,7 +82,9 @@ def build(name: str) -> Workload:
     if made_up in _MADE_UP:
         overrides["dataset"] = made_up
     # Every framework gets a constant rate, and a nominal length.
-    settings = replace(resolve(**overrides), schedule="constant", steps=1, learning_rate=1e-4)
+    settings = replace(
+        resolve(**overrides), schedule="constant", warmup_steps=None, steps=1, learning_rate=1e-4
+    )
     dataset = _MADE_UP[made_up]() if made_up in _MADE_UP else load(settings)
     data = dataset.preprocessing
     layers = plan(

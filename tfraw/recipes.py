@@ -111,8 +111,12 @@ _add(
     "predicts the next character of a text",
     _ONE_CYCLE,
     reads="characters",
-    layers="embedding32,lstm256",
+    layers="embedding64,lstm256,dropout0.1",
+    optimizer="adamw",
+    weight_decay=0.3,
+    beta2=0.99,
     learning_rate=1e-2,
+    warmup_steps=100,
     batch_size=32,
     steps=3000,
     validate_every=500,
@@ -176,7 +180,7 @@ def _implied(given: dict[str, Any], recipe: Settings) -> dict[str, Any]:
     """The parts of the recipe that give way to what was given."""
     implied: dict[str, Any] = {}
     if "steps" in given or "epochs" in given:
-        implied.update(steps=None, epochs=None)
+        implied.update(steps=None, epochs=None, warmup_steps=None)
     if "layers" in given:
         implied.update(dict.fromkeys(_SIZES))
     if "patience" in given:

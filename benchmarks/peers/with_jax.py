@@ -70,11 +70,13 @@ def _step(work: Workload, state: Any, batch: Any) -> Any:
         norm = jnp.sqrt(sum(jnp.sum(g * g) for g in jax.tree.leaves(gradients)))
         gradients = jax.tree.map(lambda g: g * jnp.minimum(1, settings.clip_norm / norm), gradients)
     rate, direction = settings.learning_rate, gradients
-    if settings.optimizer == "adam":
+    if settings.optimizer == "adamw":
+        weights = jax.tree.map(lambda w: w * (1 - rate * settings.weight_decay), weights)
+    if settings.optimizer in ("adam", "adamw"):
         direction = mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradients)
         rate *= jnp.sqrt(1 - 0.999 ** (t + 1)) / (1 - 0.9 ** (t + 1))
     if settings.optimizer != "sgd":
-        rho = 0.999 if settings.optimizer == "adam" else 0.9
+        rho = 0.9 if settings.optimizer == "rmsprop" else 0.999
         square = jax.tree.map(lambda s, g: rho * s + (1 - rho) * g * g, square, gradients)
         direction = jax.tree.map(lambda d, s: d / (jnp.sqrt(s) + 1e-8), direction, square)
     return (jax.tree.map(lambda w, d: w - rate * d, weights, direction), mean, square, t + 1), loss

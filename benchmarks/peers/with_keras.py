@@ -14,7 +14,9 @@ from tfraw.blueprint.plan import Planned
 def trainers(work: Workload) -> Ways:
     settings = work.settings
     batches = tf.data.Dataset.from_tensor_slices(work.batches()).cache().repeat()
-    rule = {"sgd": "SGD", "adam": "Adam", "rmsprop": "RMSprop"}[settings.optimizer]
+    rule = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW", "rmsprop": "RMSprop"}[
+        settings.optimizer
+    ]
     # `fit` rounds up to whole executions. The cheaper the step, the more of them go into one.
     together = max(1, min(100, round(2e10 / work.flops())))
     for xla in (False, True):

@@ -18,6 +18,7 @@ def trainers(work: Workload) -> Ways:
     rules = {
         "sgd": lambda weights: torch.optim.SGD(weights, settings.learning_rate, fused=True),
         "adam": lambda weights: torch.optim.Adam(weights, settings.learning_rate, fused=True),
+        "adamw": lambda weights: torch.optim.AdamW(weights, settings.learning_rate, fused=True),
         "rmsprop": lambda weights: torch.optim.RMSprop(weights, settings.learning_rate, alpha=0.9),
     }
     for name, model in _models(work):

@@ -42,7 +42,7 @@ def test_a_folder_of_text_files(tmp_path):
 def test_character_splits_are_contiguous_and_each_target_is_the_next_character(book, window):
     dataset = text.character_dataset(book, window, 100, None)
     ids, start = text.encode_characters(book, dataset.preprocessing.vocabulary), 0
-    for split in dataset.splits.values():
+    for split in (dataset.validation, dataset.train, dataset.test):
         is_real = split.targets >= 0
         stop = start + is_real.sum()
         assert np.array_equal(split.inputs[is_real], ids[start:stop])

@@ -15,7 +15,7 @@ from tfraw.training.folder import RunFolder
 
 READERS = {
     "saved_model": "import tensorflow as tf\n"
-    "y = tf.saved_model.load(path).serve(x)['probabilities'].numpy()",
+    "model = tf.saved_model.load(path); y = model.serve(x)['probabilities'].numpy()",
     "tflite": "from ai_edge_litert.interpreter import Interpreter\n"
     "y = Interpreter(path).get_signature_runner()(inputs=x)['probabilities']",
     "onnx": "import onnxruntime\n"

@@ -82,7 +82,7 @@ def next_character_windows(text: str, preprocessing: Preprocessing) -> Split:
 def character_dataset(
     text: str, window: int, vocabulary_size: int, like: Preprocessing | None
 ) -> Dataset:
-    """Train on the first 85% of a text, validate on the next 5%, and test on the last tenth.
+    """Validate on the first 5% of a text, train on the next 85%, and test on the last tenth.
 
     The parts are contiguous: with shuffled windows, a test passage would have its own neighbours
     in the training set.
@@ -93,8 +93,8 @@ def character_dataset(
             f"the text has {len(text):,} characters, and windows of {window:,} need at least "
             f"{least:,}; give a longer text, or lower `max_length`"
         )
-    first, second = len(text) * 85 // 100, len(text) * 90 // 100
-    parts = text[:first], text[first:second], text[second:]
+    first, second = len(text) * 5 // 100, len(text) * 90 // 100
+    parts = text[first:second], text[:first], text[second:]
     vocabulary = commonest(parts[0], vocabulary_size)
     preprocessing = like or Preprocessing(
         "characters", (window,), vocabulary, "int32", vocabulary=vocabulary
