@@ -122,6 +122,15 @@ _add(
     validate_every=500,
     clip_norm=1.0,
 )
+_add(
+    "fast",
+    "99% while you watch: a small CNN, and one epoch",
+    Settings(schedule="triangular", beta1=0.8, beta2=0.95, label_smoothing=0.1),
+    layers="conv16x5,relu,pool2,conv32x3,relu,pool2,dense128,relu",
+    learning_rate=8e-3,
+    epochs=1,
+    validation_examples=1000,
+)
 
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
 _USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3}

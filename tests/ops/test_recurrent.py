@@ -86,6 +86,12 @@ def test_modes_agree(op, lengths):
 
 
 @both
+def test_modes_agree_when_it_is_large_enough_to_split_between_threads(op):
+    large = {name: 0.3 * value for name, value in arguments(op, random(0), 32, 7, 40, 64).items()}
+    check_modes(op, **large, lengths=random(1).integers(7, size=32))
+
+
+@both
 @pytest.mark.parametrize("mode", ["eager", "tuned", "tuned xla"])
 def test_padding_changes_no_output_state_or_gradient(op, mode):
     clean = {**arguments(op, random(0)), "lengths": np.array([5, 0, 2])}

@@ -70,9 +70,10 @@ def test_the_fourier_gradients_lose_nothing_in_float32():
     ],
     ids=str,
 )
-def test_pooling_first_is_the_same_function(activation, window):
+@pytest.mark.parametrize("add", [tf.add, tf.nn.bias_add])
+def test_pooling_first_is_the_same_function(activation, window, add):
     def block(x, bias):
-        return ops.max_pool(getattr(ops, activation)(tf.nn.bias_add(x, bias)), **window)
+        return ops.max_pool(getattr(ops, activation)(add(x, bias)), **window)
 
     entry = replace(CATALOGUE["max_pool"], function=block, differentiable=("x", "bias"))
     assert_tuned_is_plain(

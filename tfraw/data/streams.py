@@ -22,14 +22,11 @@ def drain(dataset: tf.data.Dataset, request: Request) -> tuple[np.ndarray, np.nd
         raise TfrawError(
             "the tf.data.Dataset must give (input, label) pairs; try as_supervised=True, or map it"
         )
+    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:  # its copies would leak across splits
+        raise TfrawError("the tf.data.Dataset never ends; leave out repeat()")
     if _is_batched(*spec):
         dataset = dataset.unbatch()
-    if request.settings.max_examples:
-        dataset = dataset.take(request.settings.max_examples)
-    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
-        raise TfrawError(
-            "the tf.data.Dataset never ends; leave out repeat(), or set `max_examples`"
-        )
+    dataset = dataset.take(request.settings.max_examples or -1)
     batches, size = [], 0
     try:
         for batch in dataset.batch(1024).as_numpy_iterator():

@@ -27,7 +27,7 @@ def conv2d(
     x = layout.channels_last(x, data_format)
     y = tf.nn.conv2d(x, _spread(tf.cast(kernel, x.dtype), dilations), strides, padding)
     if bias is not None:
-        y = tf.nn.bias_add(y, tf.cast(bias, x.dtype))
+        y += tf.cast(bias, x.dtype)
     return layout.restore(y, data_format)
 
 

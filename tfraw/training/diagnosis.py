@@ -9,14 +9,19 @@ from tfraw.training.network import Network
 from tfraw.training.step import Batch, loss_of
 
 
+def overflowed(network: Network) -> str | None:
+    """The first variable that is not finite, if any."""
+    variables = network.variables.items()
+    return next((name for name, v in variables if not np.isfinite(v.numpy()).all()), None)
+
+
 def first_non_finite(network: Network, batch: Batch, key: ops.Key | None) -> str:
     """Name the weight, or else the first op of the forward pass, that holds a NaN or an infinity.
 
     With a key the pass is a training one. An empty string means that everything is finite.
     """
-    for name, variable in network.variables.items():
-        if not np.isfinite(variable.numpy()).all():
-            return f"the update before it overflowed {name}"
+    if name := overflowed(network):
+        return f"the update before it overflowed {name}"
     operations: list[tf.Operation] = []
 
     @tf.function(autograph=False)

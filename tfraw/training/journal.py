@@ -1,5 +1,6 @@
 """A run's memory: what the loop must save, and find again, to go on as if it had never stopped."""
 
+import math
 import platform
 from contextlib import AbstractContextManager, nullcontext
 
@@ -11,7 +12,7 @@ from tfraw.training.folder import RunFolder
 from tfraw.training.job import Job
 from tfraw.training.records import Config, LayerRow, Result, Validation
 from tfraw.training.tensorboard import Board
-from tfraw.training.trainer import Trainer
+from tfraw.training.trainer import Tally, Trainer
 from tfraw.version import VERSION
 
 
@@ -65,20 +66,23 @@ class Journal:
             if row.step <= validated_step:
                 self._remember(row)
 
-    def record(self, row: Validation, weight_norms: dict[str, float]) -> None:
+    def weights(self) -> list[np.ndarray]:
+        return [variable.numpy() for variable in self.network.trainable.values()]
+
+    def note(self, tally: Tally, weights_before: list[np.ndarray] | None) -> None:
+        """Keep the totals. Given the weights from before a step, measure that step too."""
+        self.totals.assign(tally.totals)
+        if weights_before is not None:
+            pairs = zip(weights_before, self.weights(), strict=True)
+            ratios = [_norm(new - old) / (_norm(old) or _norm(new) or 1) for old, new in pairs]
+            self.measured.assign(np.column_stack([tally.gradient_norms, ratios]))
+
+    def record(self, row: Validation) -> None:
         """Write down a validation, and start the totals afresh."""
         self._remember(row)
-        measured = (
-            self.measured.numpy().tolist() if row.step else [(None, None)] * len(weight_norms)
-        )
         if self.writes:
             self.folder.append([row])
-            self.folder.append(
-                [
-                    LayerRow(row.step, *weights, *rest)
-                    for weights, rest in zip(weight_norms.items(), measured, strict=True)
-                ]
-            )
+            self.folder.append(self._layer_rows(row.step))
             if self.job.settings.patience and row is self.best:
                 with self.folder.writing():
                     self.best_weights.save(row.step)
@@ -91,6 +95,13 @@ class Journal:
         if self.writes:
             with self.folder.writing():
                 self.latest.save(step)
+
+    def _layer_rows(self, step: int) -> list[LayerRow]:
+        columns = zip(self.network.trainable, self.weights(), self.measured.numpy(), strict=True)
+        return [
+            LayerRow(step, name, _norm(weights), *(measured.tolist() if step else (None, None)))
+            for name, weights, measured in columns
+        ]
 
     def _remember(self, row: Validation) -> None:
         self.history.append(row)
@@ -108,3 +119,8 @@ class Journal:
         }
         fingerprints = {name: split.fingerprint() for name, split in dataset.splits.items()}
         return Config(self.job.settings, dataset.preprocessing, fingerprints, versions)
+
+
+def _norm(array: np.ndarray) -> float:
+    # Not np.linalg.norm: its BLAS threads keep spinning afterwards, and slow the next steps.
+    return math.sqrt(np.einsum("i,i", array.ravel(), array.ravel()))

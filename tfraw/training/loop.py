@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -57,10 +57,8 @@ class Training:
         )
         self.journal = Journal(job, self.folder, self.trainer)
         self.result: Result | None = None
-        self.steps, self.validate_every = (
-            self.settings.steps or 0,
-            self.settings.validate_every or 0,
-        )
+        self.steps = self.settings.steps or 0  # `prepare` has worked both out
+        self.validate_every = self.settings.validate_every or 0
         self._turns: list[tuple[int, float]] = []  # the steps and the seconds of each
         self._signals: list[int] = []
         self._started = 0.0
@@ -112,20 +110,14 @@ class Training:
         if count == 0:
             self._stop()
         measure = until_validation == 1  # the last step before a validation feeds layers.csv
-        before = self._weights() if measure else []
+        before = self.journal.weights() if measure else None
 
         start = time.perf_counter()
         tally = self.trainer.run(count, self.journal.totals.numpy(), measure)
         self._turns.append((count, time.perf_counter() - start))
         if not np.isfinite(tally.totals).all():
             self._explain_loss()
-        self.journal.totals.assign(tally.totals)
-        if measure:
-            ratios = [
-                _norm(new - old) / (_norm(old) or math.inf)
-                for old, new in zip(before, self._weights(), strict=True)
-            ]
-            self.journal.measured.assign(np.column_stack([tally.gradient_norms, ratios]))
+        self.journal.note(tally, before)
 
     def _turn_steps(self) -> int:
         """As many steps as fit in a turn, at the pace of the last two."""
@@ -136,18 +128,12 @@ class Training:
         score = self.evaluator.score(subset, self._stop_if_asked)
         if not math.isfinite(score.loss):
             sample = subset.sample(self.evaluator.batch_size)
-            self._diverge(
-                "the validation loss", self.step, Batch.of(sample.inputs, sample.targets), None
-            )
+            self._diverge("the validation loss", self.step, Batch.of(sample.inputs, sample.targets))
         steps, *sums = self.journal.totals.numpy().tolist()
         loss, accuracy = (total / steps if steps else None for total in sums)
-        rate = float(self.trainer.optimizer.rate(max(self.step - 1, 0)))
-        row = Validation(
-            self.step, loss, accuracy, score.loss, score.accuracy, rate, self._seconds()
-        )
-        self.journal.record(
-            row, dict(zip(self.network.trainable, map(_norm, self._weights()), strict=True))
-        )
+        rate, seconds = float(self.trainer.optimizer.rate(max(self.step - 1, 0))), self._seconds()
+        row = Validation(self.step, loss, accuracy, score.loss, score.accuracy, rate, seconds)
+        self.journal.record(row)
         return row
 
     def _finish(self) -> None:
@@ -156,37 +142,30 @@ class Training:
             return
         seconds = self._seconds()
         best_step = self.journal.best_weights.restore() if self.settings.patience else None
-        dataset = self.job.dataset
-        validation, test = (
-            self.evaluator.score(s, self._stop_if_asked) for s in (dataset.validation, dataset.test)
-        )
-        of_target = (
-            [float(each[1]) for each in test.precision_and_recall(2)]
-            if self.settings.target_class
-            else []
-        )
+        validation = self.evaluator.score(self.job.dataset.validation, self._stop_if_asked)
+        test = self.evaluator.score(self.job.dataset.test, self._stop_if_asked)
         steady = self._turns[1:] or self._turns or [(self.step, seconds)]  # the first one traces
         self.result = Result(
-            self.folder.path,
-            self.step,
-            self.network.parameters,
-            validation.accuracy,
-            validation.loss,
-            test.accuracy,
-            test.loss,
-            seconds,
-            round(1000 * _pace(steady), 4),
-            best_step,
-            *of_target,
+            run_dir=self.folder.path,
+            steps=self.step,
+            parameters=self.network.parameters,
+            validation_accuracy=validation.accuracy,
+            validation_loss=validation.loss,
+            test_accuracy=test.accuracy,
+            test_loss=test.loss,
+            train_seconds=seconds,
+            step_ms=round(1000 * _pace(steady), 4),
+            best_step=best_step,
         )
+        if self.settings.target_class is not None:
+            precision, recall = (float(each[1]) for each in test.precision_and_recall(2))
+            self.result = replace(self.result, test_precision=precision, test_recall=recall)
         self.folder.write_result(self.result)
 
     def _save(self) -> None:
         """Write a checkpoint, unless that would replace a good one with a ruined one."""
-        if not all(
-            np.isfinite(variable.numpy()).all() for variable in self.network.variables.values()
-        ):
-            self._diverge("a weight", self.step, self.trainer.next_batch(), None)
+        if diagnosis.overflowed(self.network):
+            self._diverge("a weight", self.step, self.trainer.next_batch())
         self.journal.save(self.step)
 
     def _stop_if_asked(self) -> None:
@@ -195,31 +174,24 @@ class Training:
 
     def _stop(self) -> NoReturn:
         self._save()
-        raise InterruptedRun(
-            str(self.folder.path), self.step, self._signals[0] if self._signals else 0
-        )
+        signal_number = self._signals[0] if self._signals else 0  # 0: it came to another worker
+        raise InterruptedRun(str(self.folder.path), self.step, signal_number)
 
     def _explain_loss(self) -> NoReturn:
         """The bad step has already ruined the weights, so replay the run up to just before it."""
-        bad_step = self.step
+        bad_step, saved = self.step, self.journal.latest
         if self.cluster.workers > 1:  # the others may not have the checkpoint
-            raise diagnosis.diverged(
-                self.network, "the loss", bad_step, "", self.journal.latest.step
-            )
-        self.journal.latest.restore()
+            raise diagnosis.diverged(self.network, "the loss", bad_step, "", saved.step)
+        saved.restore()
         self.trainer.feed(self.job.dataset.train)
         while self.step < bad_step - 1 and not self._signals:
             self.trainer.run(min(bad_step - 1 - self.step, self._turn_steps()))
-        self._diverge(
-            "the loss", bad_step, self.trainer.next_batch(), ops.Key(self.settings.seed, self.step)
-        )
+        key = ops.Key(self.settings.seed, self.step)
+        self._diverge("the loss", bad_step, self.trainer.next_batch(), key)
 
-    def _diverge(self, what: str, step: int, batch: Batch, key: ops.Key | None) -> NoReturn:
+    def _diverge(self, what: str, step: int, batch: Batch, key: ops.Key | None = None) -> NoReturn:
         culprit = diagnosis.first_non_finite(self.network, batch, key)
         raise diagnosis.diverged(self.network, what, step, culprit, self.journal.latest.step)
-
-    def _weights(self) -> list[np.ndarray]:
-        return [variable.numpy() for variable in self.network.trainable.values()]
 
     def _seconds(self) -> float:
         return round(time.perf_counter() - self._started, 3)
@@ -228,8 +200,3 @@ class Training:
 def _pace(turns: list[tuple[int, float]]) -> float:
     """Seconds a step."""
     return sum(seconds for _, seconds in turns) / sum(steps for steps, _ in turns)
-
-
-def _norm(array: np.ndarray) -> float:
-    # Not np.linalg.norm: its BLAS threads keep spinning afterwards, and slow the next steps.
-    return math.sqrt(np.einsum("i,i", array.ravel(), array.ravel()))

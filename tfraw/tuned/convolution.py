@@ -66,7 +66,7 @@ def conv2d(
         return plain(x, kernel, None, **window), backward
 
     y = with_gradient(convolve, x, tf.cast(kernel, x.dtype))
-    return y if bias is None else tf.nn.bias_add(y, tf.cast(bias, x.dtype))
+    return y if bias is None else y + tf.cast(bias, x.dtype)
 
 
 def pays(x_shape: tf.TensorShape, kernel_shape: tf.TensorShape, padding: str) -> bool:

@@ -29,9 +29,9 @@ def max_pool(plain: Callable[..., tf.Tensor], x: tf.Tensor, **window: Any) -> tf
         return _NEVER_DECREASING[made_by.type](pooled_input())
     if made_by.type == "LeakyRelu" and made_by.get_attr("alpha") >= 0:
         return tf.nn.leaky_relu(pooled_input(), made_by.get_attr("alpha"))
-    if (
-        made_by.type == "BiasAdd"
-        and made_by.get_attr("data_format").decode() == window["data_format"]
-    ):
-        return tf.nn.bias_add(pooled_input(), made_by.inputs[1], window["data_format"])
+    if made_by.type in ("AddV2", "BiasAdd") and window["data_format"] == "NHWC":
+        pictures, bias = made_by.inputs
+        is_channels_first = made_by.type == "BiasAdd" and made_by.get_attr("data_format") == b"NCHW"
+        if bias.shape.rank == 1 and pictures.shape[1:] == x.shape[1:] and not is_channels_first:
+            return pooled_input() + bias
     return plain(x, **window)

@@ -1,8 +1,8 @@
 """A recurrent layer as two compiled loops, with half of the batch on each of two threads.
 
-One time step is too little work to share between cores, so each half runs its whole loop alone.
-Inside the loops only the recurrence remains: one product a step forward, and one back. The
-weights' gradients are a single product after the loop. Both stop at the longest sequence.
+One time step is too little work to share between cores, so each half runs its whole loop alone,
+and stops at its longest sequence. Inside the loops an example is a column, not a row: a product's
+right operand is repacked every time, so that had better be the small one.
 """
 
 import functools
@@ -12,12 +12,11 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw import tuned
-from tfraw.tuned import products
 from tfraw.tuned.gradients import with_gradient
 
 State = tuple[tf.Tensor, ...]
 Step = Callable[[tf.Tensor, State], State]
-_WORTH_SPLITTING = 1_000_000  # multiplications in a whole pass; below it, compiling does not pay
+_WORTH_COMPILING = 1_000_000  # multiplications in a whole pass
 
 
 def unroll(
@@ -34,23 +33,20 @@ def unroll(
         return plain(step, x, kernel, recurrent_kernel, bias, state, lengths)
     # [x, hidden, 1] @ weights gives the gates.
     weights = tf.cast(tf.concat([kernel, recurrent_kernel, tf.expand_dims(bias, 0)], 0), x.dtype)
-    lengths = None if lengths is None else tf.cast(lengths, tf.int32)
     loops = [functools.partial(loop, step) for loop in (_forward, _backward)]
-
     parts = 1
     is_static = tuned.runs_kernels() and None not in x.shape
-    if is_static and x.shape[0] * x.shape[1] * weights.shape.num_elements() >= _WORTH_SPLITTING:
+    if is_static and x.shape[0] * x.shape[1] * weights.shape.num_elements() >= _WORTH_COMPILING:
         parts = 1 if x.shape[0] % 2 else 2
         loops = [tf.function(loop, jit_compile=True, autograph=False) for loop in loops]
-    pieces = [
-        [None] * parts if whole is None else tf.split(whole, parts)
-        for whole in (lengths, x, *state)
+
+    all_lengths = [None] * parts if lengths is None else tf.split(tf.cast(lengths, tf.int32), parts)
+    results = [
+        with_gradient(functools.partial(_through_time, *loops, own_lengths), weights, *inputs)
+        for own_lengths, *inputs in zip(
+            all_lengths, *(tf.split(whole, parts) for whole in (x, *state)), strict=True
+        )
     ]
-    results = []
-    for own_lengths, own_x, *own_state in zip(*pieces, strict=True):
-        through_time = functools.partial(_through_time, *loops, own_lengths)
-        outputs, *last = with_gradient(through_time, weights, _swapped(own_x), *own_state)
-        results.append((_swapped(outputs), *last))
     return tuple(tf.concat(list(halves), 0) for halves in zip(*results, strict=True))
 
 
@@ -62,51 +58,63 @@ def _through_time(
     x: tf.Tensor,
     *state: tf.Tensor,
 ) -> tuple[State, Callable[..., State]]:
-    """The outputs, the last state and the backward pass. Here sequences are [time, batch, ...]."""
-    features = x.shape[-1]
-    outputs, last, rows, saved = forward(lengths, weights, x, state)
-
-    def gradients(d_outputs: tf.Tensor, *d_last: tf.Tensor) -> State:
-        d_gates, d_first = backward(lengths, weights[features:-1], saved, d_outputs, d_last)
-        d_weights = products.matmul(_flat(rows), _flat(d_gates), transpose_a=True)
-        dx = products.matmul(
-            _flat(d_gates), weights[:features], transpose_b=True
-        )  # pruned if unused
-        return d_weights, tf.reshape(dx, tf.shape(x)), *d_first
-
-    return (outputs, *last), gradients
+    last, rows, saved = forward(lengths, weights, x, state)
+    # Each step's output is in the next step's row. Where no one reads them, this is pruned.
+    outputs = tf.transpose(rows[1:, :, x.shape[-1] : -1], [1, 0, 2])
+    if lengths is not None:
+        outputs *= tf.sequence_mask(lengths, tf.shape(x)[1], x.dtype)[:, :, None]
+    return (outputs, *last), lambda *upstream: backward(lengths, weights, rows, saved, upstream)
 
 
 def _forward(
     step: Step, lengths: tf.Tensor | None, weights: tf.Tensor, x: tf.Tensor, state: State
 ) -> Any:
-    def body(t: tf.Tensor, state: State, arrays: list[tf.TensorArray]) -> Any:
-        x_t = _where_real(t, lengths, tf.gather(x, t))
-        row = tf.concat([x_t, state[0], tf.ones_like(x_t[:, :1])], axis=1)
-        gates = row @ weights
-        new = _advance(step, t, lengths, gates, state)
-        values = (_where_real(t, lengths, new[0]), row, gates, *state[1:])
-        return t + 1, new, [array.write(t, v) for array, v in zip(arrays, values, strict=True)]
+    time, batch, transposed = x.shape[1] or tf.shape(x)[1], x.shape[0], tf.transpose(weights)
+    x = tf.transpose(x, [1, 2, 0])  # [time, features, batch]
 
-    units = state[0].shape[-1]
-    arrays = [_array(x, width) for width in (units, *weights.shape, *[units] * len(state[1:]))]
-    steps = _longest(x, lengths)
-    _, last, arrays = tf.while_loop(lambda t, *_: t < steps, body, (0, tuple(state), arrays))
-    outputs, rows, *saved = (array.stack() for array in arrays)
-    return outputs, last, rows, saved
+    def columns(x_t: tf.Tensor, state: State) -> tf.Tensor:
+        return tf.concat([x_t, state[0], tf.ones_like(x_t[:1])], axis=0)
+
+    def body(t: tf.Tensor, state: State, rows: tf.TensorArray, saved: list[tf.TensorArray]) -> Any:
+        inputs = columns(_where_real(t, lengths, tf.gather(x, t)), state)
+        gates = transposed @ inputs
+        saved = [
+            array.write(t, value) for array, value in zip(saved, (gates, *state[1:]), strict=True)
+        ]
+        return (
+            t + 1,
+            _advance(step, t, lengths, gates, state),
+            rows.write(t, tf.transpose(inputs)),
+            saved,
+        )
+
+    # Steps that are left unwritten stack as zeros.
+    rows = tf.TensorArray(x.dtype, time + 1, element_shape=[batch, weights.shape[0]])
+    heights = (weights.shape[1], *(each.shape[1] for each in state[1:]))
+    saved = [tf.TensorArray(x.dtype, time, element_shape=[height, batch]) for height in heights]
+    steps, start = _longest(time, lengths), (0, _transposed(state), rows, saved)
+    _, last, rows, saved = tf.while_loop(lambda t, *_: t < steps, body, start)
+    rows = rows.write(steps, tf.transpose(columns(tf.zeros_like(x[0]), last)))
+    return _transposed(last), rows.stack(), [array.stack() for array in saved]
 
 
 def _backward(
     step: Step,
     lengths: tf.Tensor | None,
-    recurrent_kernel: tf.Tensor,
+    weights: tf.Tensor,
+    rows: tf.Tensor,
     saved: list[tf.Tensor],
-    d_outputs: tf.Tensor,
-    d_last: State,
-) -> tuple[tf.Tensor, State]:
-    transposed = tf.transpose(recurrent_kernel)
+    upstream: State,
+) -> State:
+    d_outputs, *d_last = upstream
+    batch, time, units = (
+        d_outputs.shape[0],
+        saved[0].shape[0] or tf.shape(saved[0])[0],
+        d_last[0].shape[1],
+    )
+    features = weights.shape[0] - units - 1
 
-    def body(t: tf.Tensor, d_state: State, array: tf.TensorArray) -> Any:
+    def body(t: tf.Tensor, d_state: State, d_weights: tf.Tensor, dx: tf.TensorArray) -> Any:
         # The cell is element-wise and cheap, so it runs again here, for a tape to differentiate.
         # It sees the old hidden state only through the gates, so zeros can stand in for that.
         gates, *memory = (tf.gather(values, t) for values in saved)
@@ -114,24 +122,37 @@ def _backward(
         with tf.GradientTape() as tape:
             tape.watch([gates, state])
             new = _advance(step, t, lengths, gates, state)
-        d_new = (d_state[0] + _where_real(t, lengths, tf.gather(d_outputs, t)), *d_state[1:])
+        d_output = _where_real(t, lengths, tf.transpose(tf.gather(d_outputs, t, axis=1)))
+        d_new = (d_state[0] + d_output, *d_state[1:])
         d_gates, d_old = tape.gradient(new, [gates, state], d_new, unconnected_gradients="zero")
-        return t - 1, (d_old[0] + d_gates @ transposed, *d_old[1:]), array.write(t, d_gates)
+        d_inputs = weights[:-1] @ d_gates
+        d_state = (d_old[0] + d_inputs[features:], *d_old[1:])
+        return (
+            t - 1,
+            d_state,
+            d_weights + d_gates @ tf.gather(rows, t),
+            dx.write(t, d_inputs[:features]),
+        )
 
+    dx = tf.TensorArray(weights.dtype, time, element_shape=[features, batch])
     start = (
-        _longest(d_outputs, lengths) - 1,
-        tuple(d_last),
-        _array(d_outputs, transposed.shape[0]),
+        _longest(time, lengths) - 1,
+        _transposed(d_last),
+        tf.zeros(weights.shape[::-1], weights.dtype),
+        dx,
     )
-    _, d_first, array = tf.while_loop(lambda t, *_: t >= 0, body, start)
-    return array.stack(), d_first
+    _, d_first, d_weights, dx = tf.while_loop(lambda t, *_: t >= 0, body, start)
+    return tf.transpose(d_weights), tf.transpose(dx.stack(), [2, 0, 1]), *_transposed(d_first)
 
 
 def _advance(
     step: Step, t: tf.Tensor, lengths: tf.Tensor | None, gates: tf.Tensor, state: State
 ) -> State:
+    # To the cell, which only cuts its gates into equal blocks, the whole batch is one long row.
+    new = step(tf.reshape(gates, [1, -1]), tuple(tf.reshape(each, [1, -1]) for each in state))
     return tuple(
-        _where_real(t, lengths, *pair) for pair in zip(step(gates, state), state, strict=True)
+        _where_real(t, lengths, tf.ensure_shape(tf.reshape(flat, tf.shape(old)), old.shape), old)
+        for flat, old in zip(new, state, strict=True)
     )
 
 
@@ -140,25 +161,14 @@ def _where_real(
 ) -> tf.Tensor:
     if lengths is None:
         return value
-    return tf.where(
-        (t < lengths)[:, None], value, tf.zeros_like(value) if otherwise is None else otherwise
+    return tf.where(t < lengths, value, tf.zeros_like(value) if otherwise is None else otherwise)
+
+
+def _longest(time: int | tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
+    return (
+        tf.identity(time) if lengths is None else tf.clip_by_value(tf.reduce_max(lengths), 1, time)
     )
 
 
-def _longest(sequence: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
-    time = tf.shape(sequence)[0]
-    return time if lengths is None else tf.clip_by_value(tf.reduce_max(lengths), 1, time)
-
-
-def _array(sequence: tf.Tensor, width: int) -> tf.TensorArray:
-    """Room for `width` features at each step of a sequence. Steps left unwritten stack as zeros."""
-    time = sequence.shape[0] or tf.shape(sequence)[0]
-    return tf.TensorArray(sequence.dtype, time, element_shape=[sequence.shape[1], width])
-
-
-def _swapped(x: tf.Tensor) -> tf.Tensor:
-    return tf.transpose(x, [1, 0, 2])
-
-
-def _flat(x: tf.Tensor) -> tf.Tensor:
-    return tf.reshape(x, [-1, x.shape[-1]])
+def _transposed(state: State | list[tf.Tensor]) -> State:
+    return tuple(tf.transpose(each) for each in state)

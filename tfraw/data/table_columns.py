@@ -1,0 +1,154 @@
+"""Decide what each column of a table is: the label, the text, an id or an input."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from tfraw.data.dataset import Preprocessing
+from tfraw.data.table_cells import Cells
+from tfraw.data.table_layout import TEXT_NAMES, Layout, key
+from tfraw.errors import TfrawError, listed, unknown
+
+# A row's id says nothing about its class, except in a sorted file, where it gives the class away.
+_ID = re.compile(r"(?i:(.*[ _-]|image|row)?id|index|unnamed: 0)|.*[a-z](Id|ID)")
+_PIXEL = re.compile(r"(pixel|pix|px|p)?\d*(x\d+)?")
+
+
+def are_pixels(layout: Layout, columns: list[int]) -> bool:
+    """Whether the columns are named as pixels are, or not at all."""
+    return all(_PIXEL.fullmatch(key(layout.names[column])) for column in columns)
+
+
+def ids(layout: Layout) -> list[int]:
+    is_unnamed_index = any(layout.names) and not layout.names[0] and layout.numeric[0]
+    return [
+        c
+        for c, name in enumerate(layout.names)
+        if _ID.fullmatch(name) or (c == 0 and is_unnamed_index)
+    ]
+
+
+def names_of(layout: Layout, columns: list[int]) -> tuple[str, ...]:
+    return tuple(layout.names[column] for column in columns) if any(layout.names) else ()
+
+
+def chosen(
+    layout: Layout, setting: str, choice: str | None, usual_names: tuple[str, ...]
+) -> int | None:
+    """The column that a setting names, or else the one with a usual name."""
+    keys = [key(name) for name in layout.names]
+    if choice is None:
+        found = [c for c, name in enumerate(keys) if name in usual_names[:2]] or [
+            c for c, name in enumerate(keys) if name in usual_names
+        ]
+        if "x" in keys and len(keys) > 2:  # then y is a coordinate
+            found = [column for column in found if keys[column] != "y"]
+        if len(found) > 1:
+            raise TfrawError(
+                f"the label could be {' or '.join(layout.names[c] for c in found)}; "
+                f"choose with `{setting}`"
+            )
+        return found[0] if found else None
+    if key(choice) in keys:
+        return keys.index(key(choice))
+    number = {"first": 1, "last": len(keys)}.get(
+        choice.lower(), int(choice) if choice.isdecimal() else 0
+    )
+    if not 1 <= number <= len(keys):
+        raise unknown(
+            f"`{setting}`",
+            choice,
+            [*filter(None, layout.names), "first", "last", f"1 to {len(keys)}"],
+        )
+    return number - 1
+
+
+def guess_label(cells: Cells, columns: list[int]) -> int:
+    """The one column, of words or at either end, whose values repeat as classes do."""
+    counts = {column: Counter(cells.texts[column]) for column in columns if column in cells.texts}
+    rows = len(cells.numbers)
+    likely = [
+        column
+        for column, count in counts.items()
+        if 2 <= len(count) <= max(2, rows / 2)
+        and (
+            not cells.layout.numeric[column]
+            or all(
+                re.fullmatch(r"-?\d+([.,]0*([eE]\+0+)?)?|\d\.\d+[eE]\+0\d", value)
+                for value in count
+            )
+        )
+    ]
+    if len(columns) > 64:  # a corner pixel is nearly always black, or else takes many values
+        likely = [
+            c
+            for c in likely
+            if counts[c].most_common(1)[0][1] < 0.9 * rows
+            and not (cells.layout.numeric[c] and len(counts[c]) > 100)
+        ] or likely
+    likely = [column for column in likely if not is_prose(cells, column)] or likely
+    likely = [column for column in likely if not cells.layout.numeric[column]] or likely
+    if len(likely) != 1:
+        could_be = (
+            f"it could be {' or '.join(map(cells.name, likely))}"
+            if likely
+            else "none looks like one"
+        )
+        raise TfrawError(
+            f"{cells.path} has no column named label, and {could_be}; "
+            f"choose with `label_column=NAME`, or first or last"
+        )
+    return likely[0]
+
+
+def is_prose(cells: Cells, column: int) -> bool:
+    if cells.layout.numeric[column]:
+        return False
+    lengths = [(len(cell), len(cell.split())) for cell in cells.texts[column][:300]]
+    is_long = (np.mean(lengths, axis=0) > (25, 2.5)).any()
+    return bool(is_long) or key(cells.layout.names[column]) in TEXT_NAMES
+
+
+def guess_text(cells: Cells, columns: list[int], like: Preprocessing | None) -> int:
+    worded = [column for column in columns if not cells.layout.numeric[column]]
+    for names in (like.columns if like else (), TEXT_NAMES[:1], TEXT_NAMES):
+        if len(named := [c for c in columns if key(cells.layout.names[c]) in map(key, names)]) == 1:
+            return named[0]
+    likely = (
+        worded if len(worded) == 1 else [column for column in worded if is_prose(cells, column)]
+    )
+    if len(likely) != 1:
+        could_be = (
+            f"it could be {' or '.join(map(cells.name, likely))}" if likely else "none holds any"
+        )
+        raise TfrawError(
+            f"{cells.path} has no column named text, and {could_be}; "
+            f"rename one, or in training choose with `text_column`"
+        )
+    return likely[0]
+
+
+def inputs_in_order(cells: Cells, columns: list[int], like: Preprocessing | None) -> list[int]:
+    """The columns that a run was trained on, found by name wherever they are."""
+    if not (like and like.columns and any(cells.layout.names)):
+        return _inputs_among(cells, columns)
+    places = {key(name): column for column, name in enumerate(cells.layout.names)}
+    if len(set(map(key, like.columns))) < len(like.columns):  # repeated names can only go by place
+        return columns
+    if missing := [name for name in like.columns if key(name) not in places]:
+        raise TfrawError(
+            f"{cells.path} lacks columns that the model was trained on: {listed(missing)}"
+        )
+    return [places[key(name)] for name in like.columns]
+
+
+def _inputs_among(cells: Cells, columns: list[int]) -> list[int]:
+    """Pixels in the order of their numbers; features without any remark that never varies."""
+    names, numeric = cells.layout.names, cells.layout.numeric
+    numbers = [column for column in columns if numeric[column]]
+    if len(numbers) >= 64 and any(names) and are_pixels(cells.layout, numbers):
+        return sorted(
+            numbers, key=lambda c: [int(digits) for digits in re.findall(r"\d+", names[c])]
+        )
+    return [c for c in columns if numeric[c] or len(set(cells.texts[c]) - {""}) > 1] or columns
