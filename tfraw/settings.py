@@ -53,7 +53,7 @@ AMOUNT = Values(float, "a finite number, 0 or more", lambda x: 0 <= x < math.inf
 FRACTION = Values(float, "a number from 0 up to, but not including, 1", lambda x: 0 <= x < 1)
 PAIR = Values(
     tuple,
-    "two whole numbers above 0, such as 32,64",
+    "two whole numbers above 0, such as 32,64 (in Python, a tuple)",
     lambda pair: len(pair) == 2 and all(isinstance(n, int) and n > 0 for n in pair),
 )
 
@@ -142,7 +142,7 @@ def check_names(overrides: Mapping[str, Any]) -> None:
     names = [setting.name for setting in fields(Settings)]
     for name in overrides:
         if name not in names:
-            raise unknown("setting", name, names)
+            raise unknown("setting", name, ["learning_rate"] if name == "lr" else names)
 
 
 def as_flag(name: str, value: Any) -> str:

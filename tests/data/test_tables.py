@@ -51,6 +51,12 @@ def test_features_are_standardised_by_the_training_split_alone(tmp_path):
     assert dataset.preprocessing.columns == ("length", "petals")
 
 
+def test_a_column_of_words_in_the_middle_is_not_simply_taken_for_the_label(tmp_path):
+    rows = [(n % 3 // 2, ("male", "female")[n % 2], 20 + n / 2) for n in range(30)]
+    with pytest.raises(TfrawError, match="could be column 'Survived' or column 'Sex'"):
+        load_dataset(write_table(tmp_path / "t.csv", rows, ["Survived", "Sex", "Age"]))
+
+
 def test_labels_come_back_as_they_were_written(tmp_path):
     path = write_table(
         tmp_path / "t.csv",

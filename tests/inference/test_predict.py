@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,6 +116,13 @@ def test_texts(command, tmp_path):
         *(label for _, label in rows),
     ]
     assert answers[2]["label"] in ("up", "down")
+
+
+def test_evaluate_prepares_pictures_as_predict_does(mlp_run, tmp_path):
+    folder = write_pictures(tmp_path, 255 - IMAGES, LABELS)
+    right = [each.label == Path(each.input).parent.name for each in tfraw.predict(mlp_run, folder)]
+    assert tfraw.evaluate(mlp_run, folder).accuracy == np.mean(right) > 0.8
+    assert tfraw.evaluate(mlp_run, folder, as_is=True).accuracy < 0.5
 
 
 def test_evaluating_on_other_data_matches_classes_by_name(mlp_run, tmp_path):

@@ -40,6 +40,11 @@ def test_a_stack_with_zero_biases_on_a_black_background(layers):
     assert len(check.variables) == 8
 
 
+def test_a_random_function_is_refused_rather_than_called_wrong():
+    with pytest.raises(tfraw.TfrawError, match="two different values"):
+        tfraw.gradcheck(lambda x: tf.nn.dropout(x, 0.5), np.ones(100))
+
+
 def test_a_run(command, mlp_run):
     ran = command("gradcheck", mlp_run)
     assert (ran.status, ran.out.count(" ok")) == (0, 4)

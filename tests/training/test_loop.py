@@ -110,9 +110,11 @@ def test_the_step_and_the_evaluation_are_traced_once(tmp_path, settings):
         tmp_path, dataset=digits(), model="logistic", steps=300, validate_every=77, **settings
     )
     training = tfraw.Training(job)
+    calls, scaled = [], training.network.scaled
+    training.network.scaled = lambda inputs: calls.append(inputs) or scaled(inputs)
     assert sum(isinstance(event, Validation) for event in training) == 5
     assert training.trainer.compiled.experimental_get_tracing_count() == 1
-    assert training.evaluator._judge.experimental_get_tracing_count() == 1
+    assert len(calls) == 2  # the Python of the forward pass ran once for each
 
 
 def test_evaluation_counts_each_example_once(mlp_run):

@@ -85,6 +85,10 @@ def _read_word(text: str) -> Word:
         raise TfrawError("a word is missing; remove the extra comma")
     head, *options = (part.strip() for part in text.lower().split(":"))
     name, digits = re.fullmatch(r"([a-z_]*)(.*)", head, re.DOTALL).groups()  # type: ignore[union-attr]
+    if name == "softmax":
+        raise TfrawError(
+            "the loss applies softmax, and the dense layer to the classes is added; drop it"
+        )
     if name not in KINDS:
         raise unknown("layer", name or head, KINDS)
     kind = KINDS[name]

@@ -131,6 +131,8 @@ class Parser:
             return TfrawError(
                 f"--{name} does not apply to {self.name}; see {program()} {self.name} --help"
             )
+        if name == "lr" and "learning_rate" in self.values:
+            return TfrawError("unknown flag '--lr'; did you mean '--learning_rate'?")
         return unknown("flag", f"--{name}", [f"--{known}" for known in self.values])
 
     def _illegal(self, complaint: str) -> TfrawError:

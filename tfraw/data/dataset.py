@@ -81,6 +81,7 @@ class Request:
     settings: Settings
     wanted: str | None = None  # the kind that the model needs, if it needs one
     like: Preprocessing | None = None
+    finds_digits: bool = False  # whether picture files may be put into MNIST's form
 
 
 @dataclass(frozen=True)

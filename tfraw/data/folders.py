@@ -9,6 +9,7 @@ import numpy as np
 from tfraw import memory
 from tfraw.data import pictures, splitting, text
 from tfraw.data.dataset import Examples, Request, Source
+from tfraw.data.encoding import looks_like_mnist
 from tfraw.errors import TfrawError, listed
 
 
@@ -116,6 +117,9 @@ def _read_pictures(splits: dict[str, Examples], request: Request, notes: list[st
     for name, split in splits.items():
         for row, path in enumerate(split.inputs):
             loaded[name][row] = pictures.fitted(pictures.load(path, max(shape[:2])), shape)
+    for name, split in splits.items():
+        if request.finds_digits and not looks_like_mnist(loaded[name]):
+            _find_digits(split.inputs, loaded[name])
     if not request.like and all((picture == picture[..., :1]).all() for picture in loaded["train"]):
         grey = (*shape[:2], 1)  # grey pictures are often saved in colour
         loaded = {name: pictures.conformed(array, grey, "uint8") for name, array in loaded.items()}
@@ -124,3 +128,14 @@ def _read_pictures(splits: dict[str, Examples], request: Request, notes: list[st
         {name: Examples(loaded[name], splits[name].labels) for name in splits},
         tuple(notes),
     )
+
+
+def _find_digits(paths: np.ndarray, loaded: np.ndarray) -> None:
+    """Read the pictures again, as `predict` would. A blank one is all black."""
+    from tfraw.data import digits  # SciPy is slow to import
+
+    for row, path in enumerate(paths):
+        found = digits.as_mnist(pictures.load(path, digits.WORKING_SIDE))
+        loaded[row] = (
+            0 if found is None else pictures.conformed(found[None], loaded.shape[1:], "uint8")[0]
+        )

@@ -68,7 +68,12 @@ def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None =
 
 
 def load_other(
-    dataset: Any, split: str | None, trained: Settings, like: Preprocessing, **options: Any
+    dataset: Any,
+    split: str | None,
+    trained: Settings,
+    like: Preprocessing,
+    as_is: bool,
+    **options: Any,
 ) -> tuple[str, Split]:
     """Other data for a trained model, with its classes matched by name, and the split's name.
 
@@ -91,7 +96,9 @@ def load_other(
             for name in ("label_column", "text_column")
         }
         settings = replace(settings, **columns)
-    splits = _read(Request(settings, like.kind, like), in_memory).splits
+    splits = _read(
+        Request(settings, like.kind, like, like.is_digits and not as_is), in_memory
+    ).splits
     if split:
         examples = splitting.complete(splits, settings.seed)[split]
     else:

@@ -162,5 +162,5 @@ def _name(layout: Layout, column: int) -> str:
 def _not_a_number(path: Path, column: str, cell: str) -> TfrawError:
     return TfrawError(
         f"{path} has {cell[:40]!r} in {column}, where a plain number is expected, with no unit or "
-        "thousands separator; mend it, remove the column, or name it as `label_column`"
+        "thousands separator; mend it, code its words as numbers, or remove the column"
     )

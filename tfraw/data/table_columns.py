@@ -88,7 +88,8 @@ def guess_label(cells: Cells, columns: list[int]) -> int:
             and not (cells.layout.numeric[c] and len(counts[c]) > 100)
         ] or likely
     likely = [column for column in likely if not is_prose(cells, column)] or likely
-    likely = [column for column in likely if not cells.layout.numeric[column]] or likely
+    ends = [c for c in likely if not cells.layout.numeric[c] and c in (columns[0], columns[-1])]
+    likely = ends if len(ends) == sum(not cells.layout.numeric[c] for c in likely) == 1 else likely
     if len(likely) != 1:
         could_be = (
             f"it could be {' or '.join(map(cells.name, likely))}"

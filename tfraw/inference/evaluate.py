@@ -36,12 +36,18 @@ class Evaluation:
 
 
 def evaluate(
-    run: RunLike, dataset: Any = None, split: str | None = None, model: Any = None, **reading: Any
+    run: RunLike,
+    dataset: Any = None,
+    split: str | None = None,
+    model: Any = None,
+    as_is: bool = False,
+    **reading: Any,
 ) -> Evaluation:
     """Evaluate a run on its own test split, or on another `dataset`, matching classes by name.
 
     Of another data set it takes the test split if there is one, and otherwise every example.
     `reading` may hold `data_dir`, `label_column`, `text_column` and `max_examples`, for that set.
+    Picture files are prepared as `predict` prepares them, unless `as_is`.
     """
     if split not in (None, "train", "validation", "test"):
         raise unknown("`split`", str(split), ("train", "validation", "test"))
@@ -54,7 +60,9 @@ def evaluate(
     if dataset is None:
         split, examples = split or "test", run.dataset().splits[split or "test"]
     else:
-        split, examples = load_other(dataset, split, run.settings, run.preprocessing, **reading)
+        split, examples = load_other(
+            dataset, split, run.settings, run.preprocessing, as_is, **reading
+        )
     return _summed_up(run.evaluator.score(examples), run.preprocessing.classes, split, run.step)
 
 

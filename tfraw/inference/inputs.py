@@ -61,7 +61,7 @@ class Reader:
                 yield from self.items(each)
         elif path.suffix.lower() in TABLES:
             yield from self._table(path, name)
-        elif data.is_text:
+        elif data.is_text and path.suffix.lower() not in pictures.SUFFIXES:
             yield Item(name, text.encode_words([text.read_file(path)], data)[0])
         else:
             side = 640 if self.finds_digits else max(data.shape[:2])
@@ -70,9 +70,9 @@ class Reader:
     def _picture(self, name: str, image: Image.Image) -> Item:
         data = self.preprocessing
         if data.kind != "pictures":
-            raise TfrawError(f"this model reads {data.kind}, not pictures; give it a .csv file")
+            raise TfrawError(f"this model reads {data.kind}, not pictures; give it a table of them")
         if self.finds_digits:
-            from tfraw.inference.digits import as_mnist  # SciPy is slow to import
+            from tfraw.data.digits import as_mnist  # SciPy is slow to import
 
             picture = as_mnist(image)
             if picture is None:

@@ -95,7 +95,11 @@ def blamed_on(doing: str) -> Iterator[None]:
         libraries = tuple(
             str(Path(module.__file__ or "").parent) for module in (tf, sys.modules["tfraw"])
         )
-        frames = traceback.extract_tb(error.__traceback__)
+        frames: list[Any] = traceback.extract_tb(error.__traceback__)
+        if rewritten := getattr(
+            error, "ag_error_metadata", None
+        ):  # AutoGraph ran a copy of the code
+            frames = rewritten.translated_stack[::-1]
         own = [f for f in frames if not f.filename.startswith((*libraries, "<", sys.base_prefix))]
         where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
         raise TfrawError(f"{doing} failed{where}: {type(error).__name__}: {error}") from error

@@ -135,6 +135,11 @@ def _check(
         return [None if gradient is None else tf.convert_to_tensor(gradient) for gradient in found]
 
     value_of = compile_(loss)
+    if abs(float(value_of()) - float(value_of())) > 1e-12:
+        raise TfrawError(
+            "the same inputs gave two different values, so there is no slope to measure; draw any "
+            "randomness from the model's key, as ops.dropout(x, rate, key) does"
+        )
     checked = [
         _check_variable(name, variables[name], g, value_of, random)
         for name, g in zip(variables, compile_(gradients)(), strict=True)

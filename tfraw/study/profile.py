@@ -202,7 +202,8 @@ def _kernels(
         scopes = name.removeprefix("gradient_tape/").split("/")
         layer = (
             scopes[0].removesuffix("_input")
-            if len(scopes) > 1 and not scopes[0].startswith(("cond", "Arithmetic", "Constant"))
+            if (len(scopes) > 1 or (operation is not None and ms > 0.005 * step_ms))
+            and not scopes[0].startswith(("cond", "Arithmetic", "Constant"))
             else "other"
         )
         kernels.append(Kernel(name, kind, layer, part_of(name), ms, ms / step_ms, gflops))

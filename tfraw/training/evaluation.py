@@ -1,8 +1,10 @@
 """Measure a network on a split, counting each example exactly once."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -47,16 +49,21 @@ class Evaluator:
         # Large enough to hide the cost of a call, small enough for activations to stay in cache.
         pixels = math.prod(network.preprocessing.shape)
         self.batch_size = max(1, min(256, 200_000 // pixels, 8 * network.settings.batch_size))
-        inputs = network.input_spec()
-        targets = tf.TensorSpec(
-            inputs.shape if network.preprocessing.every_step else [None], tf.int32
-        )
-        self._logits, self._judge = self._forward, self._losses_and_predictions
-        if network.settings.mode != "eager":
-            self._logits = tf.function(self._logits, input_signature=[inputs], autograph=False)
-            self._judge = tf.function(
-                self._judge, input_signature=[inputs, targets], autograph=False
-            )
+
+    @functools.cached_property
+    def _logits(self) -> Callable[..., tf.Tensor]:
+        return self._traced(self._forward, self.network.input_spec())
+
+    @functools.cached_property
+    def _judge(self) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
+        inputs = self.network.input_spec()
+        shape = inputs.shape if self.network.preprocessing.every_step else [None]
+        return self._traced(self._losses_and_predictions, inputs, tf.TensorSpec(shape, tf.int32))
+
+    def _traced(self, function: Callable[..., Any], *specs: tf.TensorSpec) -> Callable[..., Any]:
+        if self.network.settings.mode == "eager":
+            return function
+        return tf.function(function, autograph=False).get_concrete_function(*specs)
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """The logits of any number of encoded inputs."""

@@ -134,9 +134,13 @@ class Network:
             raise TfrawError(
                 f"{name} has no trainable variables; make them in __init__, as attributes"
             )
+        traced = tf.function(lambda x, training: self(x, training, ops.Key(0)), autograph=False)
         with own.blamed_on(f"calling {name}"):
-            traced = tf.function(lambda x: self(x, training=True, key=ops.Key(0)), autograph=False)
-            shape = traced.get_concrete_function(self.input_spec(2)).output_shapes
+            shape = traced.get_concrete_function(self.input_spec(2), True).output_shapes
+        with own.blamed_on(
+            f"calling {name} to evaluate, when x.shape[0] is None (use tf.shape(x)[0], or -1),"
+        ):
+            traced.get_concrete_function(self.input_spec(), False)
         if len(named_variables(self.model)) != len(self.variables):
             raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")
         expected = [2, *(data.shape if data.every_step else ()), len(data.classes)]

@@ -7,8 +7,8 @@ from scipy import ndimage
 
 from tests.fixtures import mnist
 from tfraw.data import pictures
+from tfraw.data.digits import as_mnist
 from tfraw.data.encoding import looks_like_mnist
-from tfraw.inference.digits import as_mnist
 
 DIGITS = mnist().validation.inputs[:10, :, :, 0]
 
@@ -35,6 +35,22 @@ def photo(digit):
     )
 
 
+def on_a_table(digit):
+    sheet = picture(235 - 170 * ink(digit, (240, 300), 5, (50, 80)))
+    table = picture(80 + 15 * np.sin(np.arange(900) / 9) * np.ones([700, 1]))
+    tilted = sheet.convert("LA").rotate(4, Image.Resampling.BILINEAR, expand=True)
+    table.paste(tilted, (300, 150), tilted)
+    return table
+
+
+def ruled(digit):
+    rows, columns = np.indices([600, 800])
+    lines = ((rows + 0.04 * columns) % 60 < 2) | (np.abs(columns - 0.04 * rows - 180) < 1.5)
+    return picture(
+        240 * (1 - 0.25 * lines) * (1 - 0.45 * ink(digit, (800, 600), 10, (260, 150), 0.7))
+    )
+
+
 def on_glass(colour):
     return lambda digit: Image.merge(
         "RGBA", [*Image.new("RGB", (400, 300), colour).split(), picture(255 * ink(digit))]
@@ -54,6 +70,9 @@ DISGUISES = {
     "cropped close": lambda digit: ImageOps.invert(
         (large := picture(255 * ink(digit))).crop(large.getbbox())
     ),
+    "with a narrow margin": lambda digit: ImageOps.expand(
+        DISGUISES["cropped close"](digit), 8, 255
+    ),
     "thick": lambda digit: picture(255 - 255 * ndimage.maximum_filter(ink(digit), 7)),
     "palette": lambda digit: picture(255 - 255 * ink(digit)).convert("P"),
     "16 bits": lambda digit: Image.fromarray(np.uint16(60_000 - 50_000 * ink(digit))),
@@ -61,6 +80,8 @@ DISGUISES = {
     "white on transparent": on_glass("white"),
     "turned by EXIF": turned_by_exif,
     "photo": photo,
+    "on a table": on_a_table,
+    "pencil on ruled paper": ruled,
 }
 
 

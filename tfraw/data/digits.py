@@ -4,6 +4,8 @@ A network that scores 99% has only ever seen one form: white ink on pure black, 
 eighth of the height, fitted into 20 x 20 pixels, with the centre of mass at index 14 of 28.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
@@ -29,14 +31,45 @@ def as_mnist(image: Image.Image) -> np.ndarray | None:
     levels = grey.astype(np.float32) / 255
     if max(grey.shape) > 200:
         levels = ndimage.gaussian_filter(levels, 0.8)  # against a camera's grain
-    # Whatever runs off the edge is first taken for a table or a shadow. But if the digit itself
-    # reaches to the edge, the picture was cropped close, and there is only paper beyond it.
-    for is_cropped in (False, True) if max(grey.shape) > 64 else (True,):
+    is_small = max(grey.shape) <= 64
+    digit = _find(levels, is_small)
+    if digit is not None and not is_small and (sheet := _on_sheet(levels, digit)) is not None:
+        is_whole_sheet = digit.ink.mean() > 0.8  # or else it may be a fat white stroke after all
+        digit = _find(sheet, is_small=False) or (None if is_whole_sheet else digit)
+    return None if digit is None else _centred(_with_usual_strokes(digit.ink))
+
+
+class _Mark(NamedTuple):
+    ink: np.ndarray  # cut out, from 0 to 1
+    box: tuple[slice, ...]  # where it was cut from
+    fills_picture: bool
+
+
+def _find(levels: np.ndarray, is_small: bool) -> _Mark | None:
+    """Whatever runs off the edge is first taken for a table or a shadow.
+
+    But if the digit itself reaches the edge, the picture was cropped close, and beyond it is paper.
+    """
+    for is_cropped in (True,) if is_small else (False, True):
         ink = _ink(levels, is_cropped)
-        digit, fills_picture = _isolated(ink) if ink is not None else (None, False)
-        if not fills_picture:
+        mark = None if ink is None else _isolated(ink)
+        if mark is None or not mark.fills_picture:
             break
-    return None if digit is None else _centred(_with_usual_strokes(digit))
+    return mark
+
+
+def _on_sheet(levels: np.ndarray, mark: _Mark) -> np.ndarray | None:
+    """If the mark is really a sheet of paper on a table, the picture of just that sheet."""
+    is_solid, (short, long) = np.pad(mark.ink > 0.5, 1), sorted(mark.ink.shape)
+    if short < 0.4 * long or ndimage.distance_transform_edt(is_solid).max() < 0.17 * short:
+        return None
+    sheet = ndimage.binary_fill_holes(is_solid)
+    is_inside = ndimage.distance_transform_edt(sheet)[1:-1, 1:-1] > 2 + 0.02 * short
+    if sheet.sum() < 0.45 * sheet.size or is_solid.sum() < 0.8 * sheet.sum() or not is_inside.any():
+        return None
+    cut = levels[mark.box]
+    paper = np.median(cut[is_inside])
+    return np.where(is_inside, cut, paper) if paper > np.median(levels) else None
 
 
 def _grey(image: Image.Image) -> np.ndarray:
@@ -77,9 +110,8 @@ def _ink(levels: np.ndarray, is_cropped: bool) -> np.ndarray | None:
     lighting = np.maximum(light_paper, max(0.25, 0.7 * light_paper.max()))
     is_dark = 2 * dark_evidence >= light_evidence
     ink = dark / lighting if is_dark else light
-    if not is_cropped:  # ruled lines cross the whole picture, and a digit does not
-        for axis in (0, 1):
-            ink = ink - np.percentile(ink, 15, axis=axis, keepdims=True)
+    if not is_cropped:
+        ink = _without_ruling(_without_ruling(ink).T).T
     ink = ink - np.percentile(ink, 30)
     # The darkness of a stroke is taken from near the middle, and from more pixels than a speck has.
     central = np.argpartition(ink * np.sqrt(_centrality(ink.shape)), -side // 3, axis=None)
@@ -92,8 +124,28 @@ def _ink(levels: np.ndarray, is_cropped: bool) -> np.ndarray | None:
     )
 
 
-def _isolated(ink: np.ndarray) -> tuple[np.ndarray | None, bool]:
-    """The digit cut out, without specks and stray marks, and whether it spans the picture."""
+def _without_ruling(ink: np.ndarray) -> np.ndarray:
+    """Take away lines that run across most of the picture, as a digit's do not. They may slope."""
+    (height, width), sharpest = ink.shape, 0.0
+    rows, columns = np.ogrid[:height, :width]
+    for slope in np.linspace(-0.12, 0.12, 49):
+        drop = np.rint(slope * (columns - width / 2)).astype(int)
+        along = np.take_along_axis(ink[:, ::8], (rows + drop[:, ::8]) % height, axis=0)
+        lines = np.sort(along, axis=1)[:, along.shape[1] // 4]
+        if (sharpness := float(np.sum(lines**2))) > sharpest:
+            sharpest, chosen = sharpness, (lines, drop)
+    if not sharpest:
+        return ink
+    lines, drop = chosen
+    if ndimage.label(lines > 0.5 * lines.max())[1] < 4:  # a few dark ones are a wide digit's bars
+        lines = np.where(lines < 0.7 * np.percentile(ink, 99.9), lines, 0)
+    ruling = ndimage.maximum_filter(lines, 3)[(rows - drop) % height]
+    # Where a stroke crosses a line, the two together are darker than the line alone.
+    return np.where(ink > 1.8 * ruling, ink, np.maximum(ink - 1.3 * ruling, 0))
+
+
+def _isolated(ink: np.ndarray) -> _Mark | None:
+    """The digit cut out, without specks and stray marks."""
     is_inked = ink > 0.3
     marks, count = ndimage.label(is_inked, np.ones([3, 3]))
     weights = np.bincount(marks[is_inked], (ink * _centrality(ink.shape))[is_inked], count + 1)[1:]
@@ -108,7 +160,7 @@ def _isolated(ink: np.ndarray) -> tuple[np.ndarray | None, bool]:
             break
         chosen |= near
     if max(stop - start) < max(5, 0.025 * max(ink.shape)):
-        return None, False
+        return None
     fills_picture = (
         max((stop - start) / ink.shape) > 0.75
         and min(*(start / ink.shape), *(1 - stop / ink.shape)) < 0.03
@@ -116,9 +168,8 @@ def _isolated(ink: np.ndarray) -> tuple[np.ndarray | None, bool]:
     box = tuple(slice(max(0, first - 1), last + 1) for first, last in zip(start, stop, strict=True))
     is_digit = np.r_[False, chosen][marks[box]]
     level = np.percentile(ink[box][is_digit], 75)
-    return np.clip(ink[box] / level, 0, 1) * ndimage.maximum_filter(is_digit, 3), bool(
-        fills_picture
-    )
+    alone = np.clip(ink[box] / level, 0, 1) * ndimage.maximum_filter(is_digit, 3)
+    return _Mark(alone, box, bool(fills_picture))
 
 
 def _with_usual_strokes(digit: np.ndarray) -> np.ndarray:
