@@ -26,7 +26,8 @@ MARKS = {
     "lstm": ({}, 1, 0.986),
     "text_lstm": ({"dataset": "reviews"}, 3, 0.74),
     "char_lstm": ({"dataset": "book"}, 1, 1.65),
-    "cnn fashion": ({"dataset": "fashion"}, 1, 0.90),
+    "fast": ({}, 10, 0.991),
+    "cnn fashion": ({"dataset": "fashion", "steps": 15_000}, 1, 0.90),
 }
 
 

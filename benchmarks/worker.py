@@ -18,10 +18,10 @@ def choose(framework: str, name: str, seconds: float) -> str | None:
     count = workloads.INFERENCE.get(name)
     paces = {}
     for way, run in peer.predictors(work, count) if count else peer.trainers(work):
-        pace = _pace(run, 1)  # traces and compiles
-        if not count or count == 1:
-            pace = _pace(run, 2)
-        paces[way] = run, _pace(run, math.ceil(seconds / pace))
+        _pace(run, 1)  # traces and compiles
+        pace = _pace(run, 1 if work.flops(count) > 1e9 else 5)
+        if pace < 3 * min((best for _, best in paces.values()), default=math.inf):
+            paces[way] = run, _pace(run, math.ceil(seconds / pace))
     if not paces:
         return None
     way = min(paces, key=lambda way: paces[way][1])

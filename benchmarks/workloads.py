@@ -21,7 +21,7 @@ TRAINING: dict[str, dict[str, Any]] = {
             *("logistic", "mlp", "cnn"),
             *("simple_cnn", "larger_cnn", "antirectifier", "wide_relu"),
             *("six_conv", "six_dense", "six_dropout", "six_deep"),
-            *("lstm", "text_lstm", "char_lstm"),
+            *("lstm", "text_lstm", "char_lstm", "fast"),
         )
     },
     "cnn, batch 8": {"model": "cnn", "batch_size": 8},

@@ -18,8 +18,10 @@ def trainers(work: Workload) -> Ways:
         settings.optimizer
     ]
     # `fit` rounds up to whole executions. The cheaper the step, the more of them go into one.
-    together = max(1, min(100, round(2e10 / work.flops())))
+    convolves = any(layer.kind == "conv" for layer in work.layers)
     for xla in (False, True):
+        # But XLA compiles a convolution's gradient far worse inside a loop.
+        together = 1 if xla and convolves else max(1, min(100, round(2e10 / work.flops())))
         model = _model(work)
         optimizer = getattr(keras.optimizers, rule)(
             settings.learning_rate, global_clipnorm=settings.clip_norm
@@ -29,7 +31,7 @@ def trainers(work: Workload) -> Ways:
             optimizer, loss, metrics=["accuracy"], steps_per_execution=together, jit_compile=xla
         )
 
-        def train(steps: int, model: keras.Model = model) -> float:
+        def train(steps: int, model: keras.Model = model, together: int = together) -> float:
             # The clock skips the set-up of `fit`, which a long run would pay only once.
             clock = _Clock()
             model.fit(

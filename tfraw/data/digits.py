@@ -31,7 +31,7 @@ def as_mnist(image: Image.Image) -> np.ndarray | None:
     levels = grey.astype(np.float32) / 255
     if max(grey.shape) > 200:
         levels = ndimage.gaussian_filter(levels, 0.8)  # against a camera's grain
-    is_small = max(grey.shape) <= 64
+    is_small = max(grey.shape) <= 64 or min(grey.shape) < 0.5 * max(grey.shape)  # so no photo
     digit = _find(levels, is_small)
     if digit is not None and not is_small and (sheet := _on_sheet(levels, digit)) is not None:
         is_whole_sheet = digit.ink.mean() > 0.8  # or else it may be a fat white stroke after all

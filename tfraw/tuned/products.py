@@ -1,7 +1,7 @@
 """A wide dense layer whose kernel is never copied.
 
 With a small batch, rearranging a large kernel costs about as much as multiplying by it, and the
-ordinary `MatMul` kernels rearrange it both forward and backward.
+ordinary `MatMul` kernel rearranges it going forward, and on some processors going back.
 """
 
 from collections.abc import Callable
@@ -27,14 +27,14 @@ def _product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., 
     def backward(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if 8 * (x.shape[0] or 1) < kernel.shape[1]:
             # dy @ kernel^T, as (kernel @ dy^T)^T: only the small matrices are transposed.
-            dx = tf.transpose(_matmul(kernel, dy, transpose_b=True))
+            dx = tf.transpose(tf.matmul(kernel, dy, transpose_b=True))
         else:
-            dx = _matmul(dy, kernel, transpose_b=True)
-        return dx, _matmul(x, dy, transpose_a=True)
+            dx = tf.matmul(dy, kernel, transpose_b=True)
+        return dx, tf.matmul(x, dy, transpose_a=True)
 
-    return _matmul(x, kernel), backward
+    return matmul(x, kernel), backward
 
 
-def _matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
+def matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
     """A batch of one product, because oneDNN's batched kernel reads its operands where they lie."""
     return tf.squeeze(tf.matmul(tf.expand_dims(a, 0), tf.expand_dims(b, 0), **transposes), 0)
