@@ -20,7 +20,7 @@ TRICKS = {
     "fused updates": ("cnn", "tfraw.optimizers.rules.tuned", _OFF),
     "pooling first": ("simple_cnn", "tfraw.tuned.may_reorder", lambda: False),
     "Fourier gradients": ("cnn", "tfraw.tuned.convolution.pays", lambda *_: False),
-    "uncopied kernels": ("cnn", "tfraw.tuned.products._LARGE", math.inf),
+    "untransposed kernels": ("cnn, batch 8", "tfraw.tuned.products._LARGE", math.inf),
     "fused dropout mask": ("simple_cnn", "tfraw.tuned.fusion._LARGE", math.inf),
     "fused batch normalisation": ("stack A", "tfraw.tuned.normalization.tuned", _OFF),
     "compiled half batches": ("lstm", "tfraw.tuned.recurrence._WORTH_COMPILING", math.inf),

@@ -35,7 +35,7 @@ def trainers(work: Workload) -> Ways:
 
 
 def predictors(work: Workload, count: int) -> Ways:
-    inputs, _ = work.examples(count)
+    inputs, _ = work.examples(max(count, 2))  # oneDNN convolves two pictures faster than one
     with tf.Graph().as_default():
         x = tf.placeholder(tf.float32, inputs[:100].shape)
         logits = _logits(work, x)

@@ -28,7 +28,7 @@ class TestDense:
         check(ops.dense, **dense_arguments(random, batch, inputs, units))
 
     @pytest.mark.parametrize(
-        "shape", [(3, 5, 2), (7, 600, 400)], ids=["small", "wide enough to tune"]
+        "shape", [(3, 5, 2), (7, 900, 600)], ids=["small", "wide enough to tune"]
     )
     def test_modes_agree(self, shape):
         check_modes(ops.dense, **dense_arguments(random(0), *shape))

@@ -117,8 +117,9 @@ def test_the_step_and_the_evaluation_are_traced_once(tmp_path, settings):
     assert len(calls) == 2  # the Python of the forward pass ran once for each
 
 
-def test_evaluation_counts_each_example_once(mlp_run):
-    run, split = tfraw.open_run(mlp_run), digits().test
+@pytest.mark.parametrize("count", [1, 256, 307])
+def test_evaluation_counts_each_example_once(mlp_run, count):
+    run, split = tfraw.open_run(mlp_run), digits().test.sample(count)
     assert len(split) % run.evaluator.batch_size
     w = weights_of(mlp_run)
     hidden = np.maximum(
@@ -128,7 +129,7 @@ def test_evaluation_counts_each_example_once(mlp_run):
     score = run.evaluator.score(split)
     assert score.accuracy == np.mean(logits.argmax(1) == split.targets)
     assert_close(score.loss, reference.sparse_cross_entropy(logits, split.targets)[0].mean())
-    assert np.array_equal(score.confusion(10).sum(1), np.bincount(split.targets))
+    assert np.array_equal(score.confusion(10).sum(1), np.bincount(split.targets, minlength=10))
 
 
 def test_layers_csv_describes_the_last_step(tmp_path):

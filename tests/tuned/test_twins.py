@@ -54,6 +54,11 @@ def test_the_fourier_gradients_are_right_for_any_shape(
         assert_tuned_is_plain(CATALOGUE["conv2d"], arguments)
 
 
+def test_a_lone_picture_gets_company_and_the_same_answer():
+    x, kernel = random(0).normal(size=[1, 6, 7, 2]), random(1).normal(size=[3, 2, 2, 4])
+    assert_tuned_is_plain(CATALOGUE["conv2d"], {"x": x, "kernel": kernel})
+
+
 def test_the_fourier_gradients_lose_nothing_in_float32():
     x, kernel = random(0).normal(size=[50, 14, 14, 32]), random(1).normal(size=[5, 5, 32, 64])
     assert convolution.pays(x.shape, kernel.shape, "SAME")

@@ -74,6 +74,10 @@ def curves_together(variants: Mapping[str, Sequence[History]]) -> Figure:
                 x, y.min(axis=1), y.max(axis=1), color=f"C{index}", alpha=0.15, linewidth=0
             )
         dress(axes, along, f"validation {measure}")
+        ends = [np.asarray(line.get_xdata())[-1] for line in axes.lines]
+        if along == "seconds" and ends and max(ends) > 20 * min(ends):
+            axes.set_xscale("log", nonpositive="mask")
+            axes.xaxis.set_major_formatter("{x:g}")
         _frame_after_the_start(axes)
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", frameon=False

@@ -48,7 +48,7 @@ class Evaluator:
         self.network = network
         # Large enough to hide the cost of a call, small enough for activations to stay in cache.
         pixels = math.prod(network.preprocessing.shape)
-        self.batch_size = max(1, min(256, 200_000 // pixels, 8 * network.settings.batch_size))
+        self.batch_size = max(2, min(256, 200_000 // pixels, 8 * network.settings.batch_size))
 
     @functools.cached_property
     def _logits(self) -> Callable[..., tf.Tensor]:
@@ -67,9 +67,8 @@ class Evaluator:
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """The logits of any number of encoded inputs."""
-        return np.concatenate(
-            [self._logits(tf.constant(inputs[rows])) for rows in self._batches(len(inputs))]
-        )
+        parts = [self._logits(tf.constant(inputs[rows])) for rows in self._batches(len(inputs))]
+        return np.concatenate(parts)[: len(inputs)]
 
     def score(self, split: Split, between_batches: Callable[[], None] = lambda: None) -> Score:
         """Score a split. `between_batches` may raise, to abandon a long evaluation."""
@@ -80,7 +79,9 @@ class Evaluator:
                 self._judge(tf.constant(split.inputs[rows]), tf.constant(split.targets[rows]))
             )
         is_real = split.targets != NO_TARGET
-        losses, predictions = (np.concatenate(part)[is_real] for part in zip(*parts, strict=True))
+        losses, predictions = (
+            np.concatenate(part)[: len(split)][is_real] for part in zip(*parts, strict=True)
+        )
         targets = split.targets[is_real]
         return Score(
             float(losses.mean(dtype=np.float64)),
@@ -89,8 +90,10 @@ class Evaluator:
             predictions,
         )
 
-    def _batches(self, count: int) -> Iterator[slice]:
-        return (slice(start, start + self.batch_size) for start in range(0, count, self.batch_size))
+    def _batches(self, count: int) -> Iterator[slice | list[int]]:
+        """A lone last example goes twice: oneDNN convolves two far faster than one."""
+        for start in range(0, count, self.batch_size):
+            yield [start] * 2 if start == count - 1 else slice(start, start + self.batch_size)
 
     def _forward(self, inputs: tf.Tensor) -> tf.Tensor:
         with tuned.path("plain" if self.network.settings.plain else "graph"):

@@ -40,6 +40,9 @@ def conv2d(
     bias: tf.Tensor | None,
     **window: Any,
 ) -> tf.Tensor:
+    if tuned.runs_kernels() and x.shape[0] == 1:
+        # For a lone picture oneDNN can fall back on code that is a hundred times slower.
+        return plain(tf.concat([x, x], axis=0), kernel, bias, **window)[:1]
     applies = (
         tuned.runs_kernels()
         and (window["strides"], window["dilations"], window["data_format"]) == (1, 1, "NHWC")

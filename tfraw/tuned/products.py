@@ -1,7 +1,6 @@
-"""A wide dense layer whose kernel is never copied.
+"""The gradient of a wide dense layer on a small batch, without transposing its kernel.
 
-With a small batch, rearranging a large kernel costs about as much as multiplying by it, and the
-ordinary `MatMul` kernel rearranges it going forward, and on some processors going back.
+There, rearranging the kernel costs about as much as multiplying by it.
 """
 
 from collections.abc import Callable
@@ -12,29 +11,23 @@ import tensorflow as tf
 from tfraw import tuned
 from tfraw.tuned.gradients import with_gradient
 
-_LARGE = 20_000  # weights in a kernel
+_LARGE = 500_000  # weights in a kernel
 
 
 def dense(
     plain: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
 ) -> tf.Tensor:
-    if not tuned.runs_kernels() or len(x.shape) != 2 or kernel.shape[0] * kernel.shape[1] < _LARGE:
+    inputs, units = kernel.shape
+    is_few_rows = len(x.shape) == 2 and x.shape[0] is not None and 8 * x.shape[0] < units
+    if not (tuned.runs_kernels() and is_few_rows and inputs * units >= _LARGE):
         return plain(x, kernel, bias)
-    return with_gradient(_product, x, tf.cast(kernel, x.dtype)) + tf.cast(bias, x.dtype)
 
-
-def _product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
-    def backward(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        if 8 * (x.shape[0] or 1) < kernel.shape[1]:
+    def forward(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        def backward(dy: tf.Tensor) -> tuple[tf.Tensor, ...]:
             # dy @ kernel^T, as (kernel @ dy^T)^T: only the small matrices are transposed.
             dx = tf.transpose(tf.matmul(kernel, dy, transpose_b=True))
-        else:
-            dx = tf.matmul(dy, kernel, transpose_b=True)
-        return dx, tf.matmul(x, dy, transpose_a=True)
+            return dx, tf.matmul(x, dy, transpose_a=True), tf.reduce_sum(dy, 0)
 
-    return matmul(x, kernel), backward
+        return plain(x, kernel, bias), backward
 
-
-def matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
-    """A batch of one product, because oneDNN's batched kernel reads its operands where they lie."""
-    return tf.squeeze(tf.matmul(tf.expand_dims(a, 0), tf.expand_dims(b, 0), **transposes), 0)
+    return with_gradient(forward, x, tf.cast(kernel, x.dtype), tf.cast(bias, x.dtype))

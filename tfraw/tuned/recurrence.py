@@ -12,7 +12,6 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw import tuned
-from tfraw.tuned import products
 from tfraw.tuned.gradients import with_gradient
 
 State = tuple[tf.Tensor, ...]
@@ -72,8 +71,8 @@ def _through_time(
 
     def gradients(*upstream: tf.Tensor) -> State:
         d_gates, d_first = backward(lengths, weights[features:-1], saved, upstream)
-        d_weights = products.matmul(_flat(rows[:-1]), _flat(d_gates), transpose_a=True)
-        dx = products.matmul(_flat(d_gates), weights[:features], transpose_b=True)
+        d_weights = _matmul(_flat(rows[:-1]), _flat(d_gates), transpose_a=True)
+        dx = _matmul(_flat(d_gates), weights[:features], transpose_b=True)
         return d_weights, _swapped(tf.reshape(dx, [-1, tf.shape(x)[0], features])), *d_first
 
     return (outputs, *last), gradients
@@ -151,6 +150,11 @@ def _longest(time: int | tf.Tensor, lengths: Lengths) -> int | tf.Tensor:
 def _array(time: int | tf.Tensor, batch: tf.Tensor, width: int) -> tf.TensorArray:
     """Room for `width` values for each example at each step. Unwritten steps stack as zeros."""
     return tf.TensorArray(batch.dtype, time, element_shape=[batch.shape[0], width])
+
+
+def _matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
+    """A batch of one product, because oneDNN's batched kernel is the faster on these shapes."""
+    return tf.squeeze(tf.matmul(tf.expand_dims(a, 0), tf.expand_dims(b, 0), **transposes), 0)
 
 
 def _swapped(x: tf.Tensor) -> tf.Tensor:

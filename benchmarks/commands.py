@@ -1,0 +1,123 @@
+"""Time whole commands, as a user runs them: python -m benchmarks.commands"""
+
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import tfraw
+
+MAIN = [sys.executable, str(Path(__file__).parents[1] / "main.py")]
+# Runs a command, and reports the time from the end of TensorFlow's import to the end of the
+# command, or to the start of the first training step.
+_AFTER_IMPORT = """
+import os, sys, time, tfraw.cli
+from tfraw.cli import terminal
+def report(*_):
+    print(time.perf_counter() - start, file=sys.stderr, flush=True)
+    os._exit(0)
+def timed(*arguments, original=terminal.import_tensorflow, **options):
+    global start
+    original(*arguments, **options)
+    start = time.perf_counter()
+    if sys.argv[1] == "train":
+        from tfraw.training.trainer import Trainer
+        run = Trainer.run
+        Trainer.run = lambda self, *_: report(run(self, 1))
+terminal.import_tensorflow = timed
+assert tfraw.cli.main() == 0
+report()
+"""
+
+
+def whole(*arguments: str) -> float:
+    start = time.perf_counter()
+    subprocess.run([*MAIN, *arguments], check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def after_import(*arguments: str) -> float:
+    command = [sys.executable, "-c", _AFTER_IMPORT, *arguments]
+    return float(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1])
+
+
+def step_ms_on(workers: int, *flags: str) -> float:
+    """A step on loopback workers. With a tiny batch, it is nearly all all-reduce and update."""
+    servers = [socket.create_server(("127.0.0.1", 0)) for _ in range(workers)]
+    cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in servers]}
+    for server in servers:
+        server.close()
+    strategy = "--strategy=multi_worker" if workers > 1 else "--mode=graph"
+    processes = []
+    for index in range(workers):
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        command = [
+            *MAIN,
+            strategy,
+            "--batch_size=2",
+            "--steps=100",
+            "--max_examples=100",
+            "--json",
+            *flags,
+        ]
+        processes.append(
+            subprocess.Popen(
+                command,
+                env={**os.environ, "TF_CONFIG": config},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
+        )
+    return json.loads([process.communicate()[0] for process in processes][0])["step_ms"]  # noqa: RUF015
+
+
+def main() -> None:
+    def show(what: str, figure: float, unit: str = "s") -> None:
+        print(f"| {what} | {figure:.2f} {unit} |", flush=True)
+
+    mnist = tfraw.load_dataset("mnist")
+    Path("pictures").mkdir()
+    for number, picture in enumerate(mnist.validation.inputs[:1000]):
+        Image.fromarray(255 - picture[:, :, 0]).save(f"pictures/{number}.png")
+    rows = np.c_[mnist.test.targets, mnist.test.inputs.reshape(-1, 784)].tolist()
+    Path("digits.csv").write_text(6 * "".join(",".join(map(str, row)) + "\n" for row in rows))
+
+    show("`--help`, whole", statistics.median(whole("--help") for _ in range(5)))
+    show("`--model=fast`, whole", whole("--model=fast"))
+    start = time.perf_counter()
+    tfraw.load_dataset("digits.csv")
+    show("loading a CSV of 60,000 digits", time.perf_counter() - start)
+    whole("--model=cnn", "--steps=20", "--run_dir=run")
+    show("`cnn`, to the end of the first step", after_import("train", "--model=cnn"))
+    for command in (
+        "summary run",
+        "graph run --part=step",
+        "explain conv2d",
+        "gradcheck run",
+        "profile run",
+        "report run",
+        "predict run pictures",
+    ):
+        show(f"`{command}`", after_import(*command.split()))
+    for model in ("logistic", "cnn"):
+        for workers in (1, 2):
+            show(
+                f"`{model}`, batch 2, {workers} workers",
+                step_ms_on(workers, f"--model={model}"),
+                "ms",
+            )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main()
+        os.chdir(Path.home())
