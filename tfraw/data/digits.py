@@ -4,7 +4,8 @@ A network that scores 99% has only ever seen one form: white ink on pure black, 
 eighth of the height, fitted into 20 x 20 pixels, with the centre of mass at index 14 of 28.
 """
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,11 @@ _FAINTEST = {True: 0.07, False: 0.2}
 def as_mnist(image: Image.Image) -> np.ndarray | None:
     """Bytes, [28, 28, 1]; or None if the picture is blank."""
     grey = _grey(image)
-    if grey.shape == (_FIELD, _FIELD) and looks_like_mnist(grey[None, :, :, None]):
+    if (
+        grey.shape == (_FIELD, _FIELD)
+        and not grey[0, 0]
+        and looks_like_mnist(grey[None, :, :, None])
+    ):
         return grey[:, :, None]
     levels = grey.astype(np.float32) / 255
     if max(grey.shape) > 200:
@@ -78,9 +83,7 @@ def _grey(image: Image.Image) -> np.ndarray:
     if image.mode.endswith("A"):  # strokes on a transparent canvas need the opposite behind them
         level, alpha = np.moveaxis(np.asarray(image.convert("LA"), np.float32), -1, 0)
         solid = level[alpha > 0.5 * alpha.max()]
-        is_light_ink = (
-            solid.size and solid.size < 0.6 * level.size and np.percentile(solid, 2) > 127
-        )
+        is_light_ink = solid.size and solid.size < 0.6 * level.size and _percentile(solid, 2) > 127
         image = pictures.on_background(image, "black" if is_light_ink else "white")
     return np.asarray(image.convert("L"))
 
@@ -90,13 +93,14 @@ def _ink(levels: np.ndarray, is_cropped: bool) -> np.ndarray | None:
     side = max(levels.shape)
     window = side // 3 | 1  # wider than any stroke
     border = np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]])
+    inside = tuple(slice(window // 2, window // 2 + size) for size in levels.shape)
     if is_cropped:
-        padded = np.pad(levels, window // 2, constant_values=np.median(border))
-        typical = np.median(border)
+        typical: Any = _percentile(border, 50)
+        padded = np.full(np.add(levels.shape, window - 1), typical, np.float32)
+        padded[inside] = levels
     else:
         padded = np.pad(levels, window // 2, mode="edge")
         typical = _resized(ndimage.median_filter(_resized(levels, (24, 24)), 13), levels.shape)
-    inside = tuple(slice(window // 2, window // 2 + size) for size in levels.shape)
     # A closing wipes out whatever is dark and thin, which leaves the paper, shadows and all. An
     # opening does the same for what is light and thin.
     light_paper = ndimage.grey_closing(padded, window)[inside]
@@ -112,16 +116,12 @@ def _ink(levels: np.ndarray, is_cropped: bool) -> np.ndarray | None:
     ink = dark / lighting if is_dark else light
     if not is_cropped:
         ink = _without_ruling(_without_ruling(ink).T).T
-    ink = ink - np.percentile(ink, 30)
+    ink = ink - _percentile(ink, 30)
     # The darkness of a stroke is taken from near the middle, and from more pixels than a speck has.
     central = np.argpartition(ink * np.sqrt(_centrality(ink.shape)), -side // 3, axis=None)
-    stroke = np.percentile(ink.flat[central[-side // 3 :]], 25)
-    grain = np.percentile(ink, 50) - np.percentile(ink, 5)
-    return (
-        ink / stroke
-        if stroke > max(_FAINTEST[bool(is_dark)], 4 * grain * (not is_cropped))
-        else None
-    )
+    stroke = _percentile(ink.flat[central[-side // 3 :]], 25)
+    grain = 0 if is_cropped else _percentile(ink, 50) - _percentile(ink, 5)
+    return ink / stroke if stroke > max(_FAINTEST[bool(is_dark)], 4 * grain) else None
 
 
 def _without_ruling(ink: np.ndarray) -> np.ndarray:
@@ -138,7 +138,7 @@ def _without_ruling(ink: np.ndarray) -> np.ndarray:
         return ink
     lines, drop = chosen
     if ndimage.label(lines > 0.5 * lines.max())[1] < 4:  # a few dark ones are a wide digit's bars
-        lines = np.where(lines < 0.7 * np.percentile(ink, 99.9), lines, 0)
+        lines = np.where(lines < 0.7 * _percentile(ink, 99.9), lines, 0)
     ruling = ndimage.maximum_filter(lines, 3)[(rows - drop) % height]
     # Where a stroke crosses a line, the two together are darker than the line alone.
     return np.where(ink > 1.8 * ruling, ink, np.maximum(ink - 1.3 * ruling, 0))
@@ -167,7 +167,7 @@ def _isolated(ink: np.ndarray) -> _Mark | None:
     )
     box = tuple(slice(max(0, first - 1), last + 1) for first, last in zip(start, stop, strict=True))
     is_digit = np.r_[False, chosen][marks[box]]
-    level = np.percentile(ink[box][is_digit], 75)
+    level = _percentile(ink[box][is_digit], 75)
     alone = np.clip(ink[box] / level, 0, 1) * ndimage.maximum_filter(is_digit, 3)
     return _Mark(alone, box, bool(fills_picture))
 
@@ -216,6 +216,13 @@ def _centred(digit: np.ndarray) -> np.ndarray | None:
     return field[:, :, None]
 
 
+def _percentile(values: np.ndarray, percent: float) -> float:
+    """The nearest value. On a small picture `np.percentile` takes ten times as long."""
+    place = round(percent / 100 * (values.size - 1))
+    return float(np.partition(values, place, axis=None)[place])
+
+
+@functools.lru_cache(maxsize=8)
 def _centrality(shape: tuple[int, ...]) -> np.ndarray:
     """1 in the middle, where people put what they photograph, and less towards the edges."""
     return np.outer(
@@ -226,5 +233,5 @@ def _centrality(shape: tuple[int, ...]) -> np.ndarray:
 def _resized(
     values: np.ndarray, shape: ArrayLike, method: Image.Resampling = Image.Resampling.BILINEAR
 ) -> np.ndarray:
-    height, width = (max(1, round(size)) for size in np.asarray(shape))
+    height, width = (max(1, round(size)) for size in np.asarray(shape).tolist())
     return np.asarray(Image.fromarray(values.astype(np.float32)).resize((width, height), method))

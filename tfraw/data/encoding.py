@@ -53,7 +53,7 @@ def looks_like_mnist(sample: np.ndarray) -> bool:
         centre = profile @ np.arange(28) / np.maximum(profile.sum(1), 1e-9)
         fits &= np.abs(centre - 14) <= 0.6
         spans.append(np.count_nonzero(profile, axis=1))
-    return bool(np.mean(fits & np.isin(np.max(spans, axis=0), (19, 20))) > 0.9)
+    return bool(np.mean(fits & (np.abs(np.maximum(*spans) - 19.5) < 1)) > 0.9)
 
 
 def encode(examples: Examples, preprocessing: Preprocessing) -> Split:
