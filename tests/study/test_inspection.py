@@ -95,6 +95,11 @@ class TestGraph:
             )
             assert ("ResourceApplyAdam" in parts) != plain
 
+    def test_an_earlier_graph_is_never_shown_for_a_later_one(self, mlp_run):
+        tfraw.graph(stage="optimized", dataset=digits(), **SMALL_CNN)
+        tfraw.record(dataset=digits(), **SMALL_CNN)
+        assert "Conv2D" not in tfraw.graph(mlp_run, stage="optimized").text
+
     def test_the_optimizer_fuses_and_prunes(self):
         traced, optimized = (
             tfraw.graph(stage=stage, plain=True, dataset=digits(), **SMALL_CNN)

@@ -24,7 +24,7 @@ class Event:
 
 
 def optimized_graph(call: Callable[[], object]) -> Any:
-    """The GraphDef that the runtime really executes for the `tf.function` that `call` runs."""
+    """The GraphDef that the runtime really executes for `call`, a function of `inputs`."""
     with tempfile.TemporaryDirectory() as directory:
         writer = tf.summary.create_file_writer(directory)
         tf.summary.trace_on(graph=True)
@@ -39,10 +39,9 @@ def optimized_graph(call: Callable[[], object]) -> Any:
         events = [event_pb2.Event.FromString(record) for record in records.as_numpy_iterator()]
     (value,) = (value for event in events for value in event.summary.value)
     functions = config_pb2.RunMetadata.FromString(value.tensor.string_val[0]).function_graphs
-    return max(
-        (graph for f in functions for graph in f.partition_graphs),
-        key=lambda graph: len(graph.node),
-    )
+    # TensorFlow also hands over the graphs of whatever else has run since an earlier trace.
+    graphs = [graph for function in functions for graph in function.partition_graphs]
+    return next(graph for graph in reversed(graphs) if any(n.name == "inputs" for n in graph.node))
 
 
 def profiled_events(call: Callable[[], object]) -> list[Event]:
