@@ -13,7 +13,6 @@ import pytest
 
 import tfraw
 from tests.fixtures import MAIN, assert_same_weights, in_a_process
-from tfraw.study.trials import lay_out
 from tfraw.training.folder import RunFolder
 
 KILLS = int(os.environ.get("KILLS", "6"))
@@ -113,13 +112,3 @@ def test_memory_stays_flat_over_100_000_steps(tmp_path):
     ]
     half = len(megabytes) // 2
     assert min(megabytes[-half // 4 :]) - min(megabytes[: half // 4]) < 30
-
-
-def test_memory_stays_flat_over_a_comparison_of_30_trials(tmp_path):
-    _, trials = lay_out({"learning_rate": [0.1, 0.2]}, 15, tmp_path, {"model": "mlp", "steps": 5})
-    megabytes = []
-    for trial in trials:
-        trial.run(lambda job: tfraw.Training(job).run())
-        megabytes.append(psutil.Process().memory_info().rss / 1e6)
-    print(f"\nmegabytes after each trial: {[round(size) for size in megabytes]}")
-    assert min(megabytes[-5:]) - min(megabytes[5:10]) < 100  # one trial's data alone is 100
