@@ -142,6 +142,20 @@ def test_layers_csv_describes_the_last_step(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "layers", ["conv4x3,batch_norm,relu,pool2,dropout0.1", "lstm8,antirectifier"]
+)
+def test_bfloat16_keeps_float32_weights_and_nearly_the_same_loss(layers):
+    full, half = (
+        trainer_for(layers=layers, batch_size=16, precision=p) for p in ("float32", "bfloat16")
+    )
+    losses = [float(trainer.run(3).totals[1]) for trainer in (full, half)]
+    assert losses[0] != losses[1]
+    assert losses[1] == pytest.approx(losses[0], rel=0.02)
+    assert {variable.dtype for variable in half.network.variables.values()} == {tf.float32}
+    assert np.isfinite(Evaluator(half.network).score(digits().test.sample(9)).loss)
+
+
 def test_penalties_join_the_loss():
     bare, penalised = trainer_for(**QUICK), trainer_for(**QUICK, l1=0.01, l2=0.1)
     kernel = bare.network.model.output_kernel.numpy()

@@ -36,6 +36,6 @@ def run(arguments: list[str], options: dict[str, Any]) -> None:
     else:
         terminal.say(f"wrote {written.output}, and its classes and input in {written.description}")
         terminal.say(
-            f"checked against the model: probabilities differ by at most "
+            "checked against the model: probabilities differ by at most "
             f"{written.largest_difference:.1e}"
         )

@@ -69,7 +69,7 @@ def as_labels(values: Any) -> np.ndarray:
     if labels.ndim != 1 or not len(labels):
         raise TfrawError(
             f"the labels have shape {list(labels.shape)}; "
-            f"expected one for each example, or one-hot rows"
+            "expected one for each example, or one-hot rows"
         )
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise TfrawError(

@@ -34,7 +34,7 @@ def read_array(
         raise TfrawError(
             f"{name} declares shape {list(shape)}, {size:,} bytes, in a file of {stored_bytes:,}; "
             f"the limits are {MOST_BYTES // 2**30} GiB and an expansion of {MOST_EXPANSION} times. "
-            f"Is it damaged?"
+            "Is it damaged?"
         )
     if keep is not None and len(keep) != shape[0]:
         raise TfrawError(f"{name} has {shape[0]:,} examples, and there are {len(keep):,} labels")

@@ -22,7 +22,7 @@ def learn(
         if len(vocabulary) == 2:
             raise TfrawError(
                 f"every training text in {settings.dataset} is empty; "
-                f"is it the right `text_column`?"
+                "is it the right `text_column`?"
             )
         length = max(map(len, texts))
         return Preprocessing(

@@ -55,7 +55,7 @@ def read(root: Path, request: Request) -> Source:
         raise TfrawError(
             f"{roots['train']} holds {inside}; expected IDX files, or a subfolder of "
             f"{'.txt files' if request.wanted == 'words' else 'pictures or .txt files'} for each "
-            f"class. For a table, name the file itself"
+            "class. For a table, name the file itself"
         )
     if len(everything) > used:
         notes.append(

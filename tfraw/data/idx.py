@@ -52,7 +52,7 @@ def read_folder(folder: Path, request: Request) -> Source | None:
     if len(sets) > 1:
         raise TfrawError(
             f"{folder} holds several IDX sets ({listed(sorted(sets))}); "
-            f"put one in a folder of its own"
+            "put one in a folder of its own"
         )
     for split in {"train", *(split for split, _ in files)}:
         for part in ("image", "label"):
@@ -89,7 +89,7 @@ def read_file(path: Path, keep: np.ndarray | None = None) -> np.ndarray:
         ):
             raise TfrawError(
                 f"{path} is not an IDX file: it starts with {magic!r}; "
-                f"a failed download often leaves a web page"
+                "a failed download often leaves a web page"
             )
         shape = tuple(np.frombuffer(stream.read(4 * magic[3]), ">u4", count=magic[3]).tolist())
         return binary.read_array(

@@ -49,7 +49,7 @@ def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None =
     if len(classes) < 2:
         raise TfrawError(
             f"every example in {settings.dataset} has the label {classes[0]!r}; "
-            f"at least two classes are needed"
+            "at least two classes are needed"
         )
     splits = splitting.complete(source.splits, settings.seed)
     if (target := settings.target_class) is not None:
@@ -127,7 +127,7 @@ def _read(request: Request, in_memory: Any) -> Source:
     if request.wanted and source.kind != request.wanted:
         raise TfrawError(
             f"the model reads {request.wanted}, and {settings.dataset} holds {source.kind}; "
-            f"choose another `dataset`"
+            "choose another `dataset`"
         )
     if settings.max_examples is None:
         return source
@@ -160,5 +160,5 @@ def _check_settings_apply(settings: Settings, kind: str) -> None:
         if getattr(settings, name) and kind not in kinds:
             raise TfrawError(
                 f"`{name}` applies to {' and '.join(kinds)}, and {settings.dataset} holds {kind}; "
-                f"drop it"
+                "drop it"
             )

@@ -35,7 +35,7 @@ def read(path: Path, request: Request) -> Source:
             keys = listed(member.removesuffix(".npy") for member in archive.namelist())
             raise TfrawError(
                 f"{path} has the keys {keys}; expected x_train, y_train, x_test and y_test, or "
-                f"images and labels"
+                "images and labels"
             )
         splits = {}
         for name in names:
@@ -64,7 +64,7 @@ def _read_member(
         if dtype.hasobject:
             raise TfrawError(
                 f"{name} holds pickled Python objects, which can run code; "
-                f"save it as numbers, or with .astype(str)"
+                "save it as numbers, or with .astype(str)"
             )
         if not is_fortran:
             return binary.read_array(stream, name, stored, shape, dtype, keep)

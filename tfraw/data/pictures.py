@@ -76,13 +76,8 @@ def load(path: Path, side: int) -> Image.Image:
         upright = ImageOps.exif_transpose(image)
         if upright.mode[0] in "IF":  # Pillow's own conversion would clip at 255
             values = np.asarray(upright, np.float32)
-            white = (
-                1
-                if upright.mode == "F" and values.max() <= 1
-                else 255
-                if values.max() <= 255
-                else 65535
-            )
+            whites = (1, 255) if upright.mode == "F" else (255,)
+            white = next((level for level in whites if values.max() <= level), 65535)
             return Image.fromarray(
                 np.rint(np.clip(values * (255 / white), 0, 255)).astype(np.uint8)
             )
@@ -102,7 +97,7 @@ def fitted(image: Image.Image, shape: Sequence[int]) -> np.ndarray:
     if channels not in _MODES:
         raise TfrawError(
             f"the model takes {channels} channels, and a picture has 1 to 4; "
-            f"pass arrays from Python"
+            "pass arrays from Python"
         )
     image = (image if channels in (2, 4) else on_background(image, "white")).convert(
         _MODES[channels]
@@ -156,7 +151,7 @@ def _as_bytes(pictures: np.ndarray, shape: Sequence[int]) -> np.ndarray:
             f"these pictures have shape {list(pictures.shape[1:])} and values from "
             f"{pictures.min():g} to "
             f"{pictures.max():g}; to become {list(shape)} bytes they need 1 to 4 channels, and "
-            f"values from 0 to 1 or to 255"
+            "values from 0 to 1 or to 255"
         )
     return (
         pictures

@@ -51,7 +51,7 @@ class Cells:
             row, index = np.argwhere(~np.isfinite(matrix))[0]
             raise TfrawError(
                 f"{self.path} has no number in data row {row + 1:,}, {self.name(columns[index])}; "
-                f"fill it in, or remove the row"
+                "fill it in, or remove the row"
             )
         return matrix
 
@@ -135,7 +135,7 @@ def _batches(path: Path, layout: Layout, as_text: set[int]) -> Iterator[pa.Recor
             raise TfrawError(
                 f"{path} has {len(names)} columns, and this row has {ragged[0].actual_columns}: "
                 f"{ragged[0].text[:80]!r}; mend or remove it, and quote any text that holds the "
-                f"separator"
+                "separator"
             ) from None
         if found := re.search(r"column #(\d+).*invalid value '(.*)'", str(error), re.DOTALL):
             raise _not_a_number(path, _name(layout, int(found[1])), found[2]) from None

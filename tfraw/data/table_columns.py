@@ -12,6 +12,7 @@ from tfraw.errors import TfrawError, listed, unknown
 
 # A row's id says nothing about its class, except in a sorted file, where it gives the class away.
 _ID = re.compile(r"(?i:(.*[ _-]|image|row)?id|index|unnamed: 0)|.*[a-z](Id|ID)")
+_WHOLE_NUMBER = re.compile(r"-?\d+([.,]0*([eE]\+0+)?)?|\d\.\d+[eE]\+0\d")  # 7, 7.0, or 1.2e+01
 _PIXEL = re.compile(r"(pixel|pix|px|p)?\d*(x\d+)?")
 
 
@@ -64,29 +65,26 @@ def chosen(
     return number - 1
 
 
-def guess_label(cells: Cells, columns: list[int]) -> int:
+def guess_label(cells: Cells, columns: list[int], like: Preprocessing | None) -> int:
     """The one column, of words or at either end, whose values repeat as classes do."""
+    if like and like.columns:  # or simply the one that the model does not take
+        others = [c for c in columns if key(cells.layout.names[c]) not in map(key, like.columns)]
+        if len(others) == 1:
+            return others[0]
     counts = {column: Counter(cells.texts[column]) for column in columns if column in cells.texts}
-    rows = len(cells.numbers)
-    likely = [
-        column
-        for column, count in counts.items()
-        if 2 <= len(count) <= max(2, rows / 2)
-        and (
-            not cells.layout.numeric[column]
-            or all(
-                re.fullmatch(r"-?\d+([.,]0*([eE]\+0+)?)?|\d\.\d+[eE]\+0\d", value)
-                for value in count
-            )
-        )
-    ]
-    if len(columns) > 64:  # a corner pixel is nearly always black, or else takes many values
-        likely = [
-            c
-            for c in likely
-            if counts[c].most_common(1)[0][1] < 0.9 * rows
-            and not (cells.layout.numeric[c] and len(counts[c]) > 100)
-        ] or likely
+    rows, numeric = len(cells.numbers), cells.layout.numeric
+
+    def repeats_as_classes_do(column: int) -> bool:
+        is_discrete = not numeric[column] or all(map(_WHOLE_NUMBER.fullmatch, counts[column]))
+        return is_discrete and 2 <= len(counts[column]) <= max(2, rows / 2)
+
+    def could_be_corner_pixel(column: int) -> bool:
+        """It is nearly always black, or else takes many values."""
+        is_varied = numeric[column] and len(counts[column]) > 100
+        return len(columns) > 64 and (is_varied or max(counts[column].values()) >= 0.9 * rows)
+
+    likely = list(filter(repeats_as_classes_do, counts))
+    likely = [column for column in likely if not could_be_corner_pixel(column)] or likely
     likely = [column for column in likely if not is_prose(cells, column)] or likely
     ends = [c for c in likely if not cells.layout.numeric[c] and c in (columns[0], columns[-1])]
     likely = ends if len(ends) == sum(not cells.layout.numeric[c] for c in likely) == 1 else likely
@@ -98,7 +96,7 @@ def guess_label(cells: Cells, columns: list[int]) -> int:
         )
         raise TfrawError(
             f"{cells.path} has no column named label, and {could_be}; "
-            f"choose with `label_column=NAME`, or first or last"
+            "choose with `label_column=NAME`, or first or last"
         )
     return likely[0]
 
@@ -125,7 +123,7 @@ def guess_text(cells: Cells, columns: list[int], like: Preprocessing | None) -> 
         )
         raise TfrawError(
             f"{cells.path} has no column named text, and {could_be}; "
-            f"rename one, or in training choose with `text_column`"
+            "rename one, or in training choose with `text_column`"
         )
     return likely[0]
 

@@ -24,6 +24,7 @@ LABEL_NAMES = (
 TEXT_NAMES = ("text", "review", "sentence", "tweet", "message", "comment", "content", "body")
 LONGEST_ROW = 2**24  # bytes
 _SEPARATORS = "\t;|,"  # the comma is last, since it may be the decimal mark of one of the others
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,(\d{1,2}|\d{4,})([eE].*)?|-?0,\d+")  # 1,234 could be either
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|nan|NaN|NA|N/A|null|")
 
 
@@ -80,13 +81,7 @@ def sniff(path: Path, known_names: tuple[str, ...] = ()) -> Layout:
     numbers = [
         cell for cells in body for cell, is_number in zip(cells, numeric, strict=True) if is_number
     ]
-    decimal = (
-        ","
-        if any(
-            re.fullmatch(r"[-+]?\d*,(\d{1,2}|\d{4,})([eE].*)?|-?0,\d+", cell) for cell in numbers
-        )
-        else "."
-    )
+    decimal = "," if any(map(_DECIMAL_COMMA.fullmatch, numbers)) else "."
     skipped = rows[first + 1][0] if has_header else rows[first][0]
     return Layout(
         separator, quotes, skipped, tuple(top) if has_header else ("",) * width, numeric, decimal

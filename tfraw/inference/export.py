@@ -66,7 +66,7 @@ def export(
         if not difference < _TOLERANCE:
             raise TfrawError(
                 f"the {format} export differs from the model by {difference:.2g}, and was "
-                f"discarded; try another `format`"
+                "discarded; try another `format`"
             )
         draft.rename(path)
     description.write_text(json.dumps(_described(run), indent=2) + "\n", encoding="utf-8")

@@ -36,7 +36,7 @@ def generate(
     if not run.preprocessing.every_step:
         raise TfrawError(
             f"{run.settings.model} classifies {run.preprocessing.kind}, and cannot write; "
-            f"train `model=char_lstm`, or use predict"
+            "train `model=char_lstm`, or use predict"
         )
     start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
     sample = tf.function(_sample, autograph=False)

@@ -56,8 +56,8 @@ class Run:
             if split.fingerprint() != self.config.fingerprints[name]:
                 raise TfrawError(
                     f"{self.settings.dataset} has changed since this run was trained, so its "
-                    f"splits "
-                    f"cannot be made again; to use it as new data, give "
+                    "splits "
+                    "cannot be made again; to use it as new data, give "
                     f"`dataset={self.settings.dataset}`"
                 )
         return dataset
@@ -80,7 +80,7 @@ def open_run(run: RunLike, model: Any = None) -> Run:
     if model is not None and not is_own_model(settings.model):
         raise TfrawError(
             f"`model` is only for a run of your own module, and this one trained {settings.model}; "
-            f"drop it"
+            "drop it"
         )
     network = Network(settings, config.preprocessing, model)
     directory = folder.checkpoints / "best" if settings.patience else folder.checkpoints

@@ -2,6 +2,7 @@
 
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -92,14 +93,10 @@ def blamed_on(doing: str) -> Iterator[None]:
     except TfrawError:
         raise
     except Exception as error:
-        libraries = tuple(
-            str(Path(module.__file__ or "").parent) for module in (tf, sys.modules["tfraw"])
-        )
+        libraries = (f"{Path(tf.__file__).parent}{os.sep}", f"{Path(__file__).parents[1]}{os.sep}")
         frames: list[Any] = traceback.extract_tb(error.__traceback__)
-        if rewritten := getattr(
-            error, "ag_error_metadata", None
-        ):  # AutoGraph ran a copy of the code
-            frames = rewritten.translated_stack[::-1]
+        if hasattr(error, "ag_error_metadata"):  # AutoGraph ran a rewritten copy of the code
+            frames = error.ag_error_metadata.translated_stack[::-1]
         own = [f for f in frames if not f.filename.startswith((*libraries, "<", sys.base_prefix))]
         where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
         raise TfrawError(f"{doing} failed{where}: {type(error).__name__}: {error}") from error

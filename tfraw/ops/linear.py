@@ -49,7 +49,7 @@ def time_distributed(x: tf.Tensor, function: Callable[[tf.Tensor], tf.Tensor]) -
     """
     if len(x.shape) < 3:
         raise TfrawError(
-            f"time_distributed needs [samples, time steps, features] and got shape "
+            "time_distributed needs [samples, time steps, features] and got shape "
             f"{list(x.shape)}; "
             "a recurrent layer before it must return sequences"
         )

@@ -98,6 +98,11 @@ def activations(output: np.ndarray) -> str:
     return of_image(heat(output[:64, :128], signed, top).quantize(32, Image.Quantize.FASTOCTREE))
 
 
+def gate(values: np.ndarray) -> str:
+    """A gate's [time, units], from shut to open, with time running to the right."""
+    return of_image(heat(values.T, signed=False, top=1))
+
+
 def filters(kernel: np.ndarray) -> str:
     """A [height, width, channels, filters] kernel, a tile for each filter."""
     each = np.moveaxis(kernel, -1, 0)[: 2 * _MOST_TILES]

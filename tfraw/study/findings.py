@@ -14,6 +14,7 @@ from tfraw.study.subject import Subject
 
 _SHOWN, _FOLLOWED, _RECORDED = 12, 8, 200
 _GATES = ("input_gate", "forget_gate", "output_gate")
+_CAN_STALL = ("relu", "sigmoid", "tanh")
 _UNSHOWN = ("scaling", "flatten", "Reshape")
 
 
@@ -99,32 +100,22 @@ def find(run: Run, split: Split) -> Findings:
     recorded = record_batch(Subject(run.network, run.dataset), batch, inside=inner)
     outer = {name: each for name, each in recorded.items() if not re.search(inner, name)}
     lengths = np.count_nonzero(batch, axis=1) if data.kind == "words" else None
+    gates = _by_step(recorded, _GATES, "output")
+    first_length = None if lengths is None else max(1, lengths[0])
     return Findings(
-        len(rows),
-        len(batch),
-        [example(row) for row in typical[:_SHOWN]],
-        [example(row) for row in wrong[:_SHOWN]],
-        [
+        examples=len(rows),
+        recorded=len(batch),
+        predictions=[example(row) for row in typical[:_SHOWN]],
+        mistakes=[example(row) for row in wrong[:_SHOWN]],
+        journeys=[
             _journey(example(row), chances[row], outer, index, len(batch), data)
             for index, row in enumerate(followed)
         ],
-        [
-            _health(name, each)
-            for name, each in outer.items()
-            if each.op.lower() in ("relu", "sigmoid", "tanh")
+        health=[
+            _health(name, each) for name, each in outer.items() if each.op.lower() in _CAN_STALL
         ],
-        [
-            (
-                name,
-                figures.of_image(
-                    figures.heat(
-                        steps[0, : max(1, lengths[0]) if lengths is not None else None].T, False, 1
-                    )
-                ),
-            )
-            for name, steps in _by_step(recorded, _GATES, "output").items()
-        ],
-        _through_time(_by_step(recorded, ("gates",), "gradient"), lengths),
+        gates=[(name, figures.gate(steps[0, :first_length])) for name, steps in gates.items()],
+        through_time=_through_time(_by_step(recorded, ("gates",), "gradient"), lengths),
     )
 
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
@@ -129,18 +129,17 @@ def _seconds(trainer: Trainer, steps: int) -> float:
     return (time.perf_counter() - start) / steps
 
 
+def _is_kernel(event: protos.Event) -> bool:
+    is_input = "tf_data" in event.thread or "Iterator" in event.name
+    is_named_as_one = event.xla_module or _TENSORFLOW_KERNEL.fullmatch(event.name)
+    return bool(is_named_as_one) and event.end > event.start and not is_input
+
+
 def _shares_of_the_clock(events: list[protos.Event]) -> dict[tuple[str, str | None], float]:
     """Deal out each moment equally to the threads' innermost kernels."""
-    kernels = [
-        e
-        for e in events
-        if (e.xla_module or _TENSORFLOW_KERNEL.fullmatch(e.name))
-        and "tf_data" not in e.thread
-        and "Iterator" not in e.name
-    ]
-    edges = [(e.start, 1, -e.end, e) for e in kernels if e.end > e.start] + [
-        (e.end, 0, 0, e) for e in kernels if e.end > e.start
-    ]
+    edges = []  # at one moment, ends come before starts, and an outer start before an inner one
+    for event in filter(_is_kernel, events):
+        edges += [(event.start, 1, -event.end, event), (event.end, 0, 0.0, event)]
     running: dict[str, list[protos.Event]] = defaultdict(list)
     shares: dict[tuple[str, str | None], float] = defaultdict(float)
     before = 0.0
@@ -162,9 +161,7 @@ def _kernels(
 ) -> list[Kernel]:
     """Find the op, and so the layer and the arithmetic, behind each timed kernel."""
     compute, arguments = computation(
-        Subject(trainer.network, subject.load_dataset, None, subject.own_optimizer),
-        "step",
-        trainer.path,
+        replace(subject, network=trainer.network), "step", trainer.path
     )
     operations = {
         op.name: op
@@ -185,29 +182,25 @@ def _kernels(
         totals.items(), key=lambda item: place.get(item[0][0], math.inf)
     ):
         operation = operations.get(name)
-        # A fused kernel goes by the name of its last op, and its product lies just before that.
-        while (
-            operation is not None
-            and "Fused" in kind
-            and operation.type not in costs.PRODUCTS
-            and operation.inputs
-        ):
-            operation = operation.inputs[0].op
-        is_product = (
-            operation is not None
-            and operation.type in costs.PRODUCTS
-            and re.search("MatMul|Conv|ynn|dot|conv", kind)
-        )
-        gflops = costs.flops(operation) / ms / 1e6 if is_product and ms else None
-        scopes = name.removeprefix("gradient_tape/").split("/")
-        layer = (
-            scopes[0].removesuffix("_input")
-            if (len(scopes) > 1 or (operation is not None and ms > 0.005 * step_ms))
-            and not scopes[0].startswith(("cond", "Arithmetic", "Constant"))
-            else "other"
-        )
+        flops = _arithmetic(operation, kind)
+        scope, *rest = name.removeprefix("gradient_tape/").split("/")
+        # An op outside any name scope is a layer of its own, if it costs enough to mention.
+        is_layer = bool(rest) or (operation is not None and ms > 0.005 * step_ms)
+        is_ours = not scope.startswith(("cond", "Arithmetic", "Constant"))  # TensorFlow adds these
+        layer = scope.removesuffix("_input") if is_layer and is_ours else "other"
+        gflops = flops / ms / 1e6 if flops and ms else None
         kernels.append(Kernel(name, kind, layer, part_of(name), ms, ms / step_ms, gflops))
     return kernels
+
+
+def _arithmetic(operation: tf.Operation | None, kernel: str) -> int:
+    """The FLOPs of a kernel that multiplies matrices or convolves; 0 for any other."""
+    if operation is None or not re.search("MatMul|Conv|ynn|dot|conv", kernel):
+        return 0
+    # A fused kernel goes by the name of its last op, and its product lies just before that.
+    while "Fused" in kernel and operation.type not in costs.PRODUCTS and operation.inputs:
+        operation = operation.inputs[0].op
+    return costs.flops(operation) if operation.type in costs.PRODUCTS else 0
 
 
 def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:

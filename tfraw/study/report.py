@@ -70,37 +70,19 @@ def report(run: RunLike, model: Any = None) -> Path:
 
 def command_of(settings: Settings) -> str:
     """The shortest command that trains the same run again."""
-    given: dict[str, Any] = {"model": settings.model} if settings.model != "stack" else {}
-    given["epochs" if settings.epochs else "steps"] = settings.epochs or settings.steps
-    # A setting can change another's default, so these go in first.
-    given.update(
-        {
-            "layers": settings.layers,
-            "dataset": settings.dataset,
-            "optimizer": settings.optimizer,
-            "patience": settings.patience,
-        }
-    )
-    defaults = asdict(recipes.resolve(**given))
-    given.update(
-        {
-            name: value
-            for name, value in asdict(settings).items()
-            if value != defaults[name] and not (name == "steps" and settings.epochs)
-        }
-    )
-    recipe = asdict(
-        recipes.RECIPES[settings.model].settings
-        if settings.model in recipes.RECIPES
-        else Settings()
-    )
+    values = asdict(settings)
+    if settings.epochs:
+        del values["steps"]  # they follow from the epochs
+    # These can change the defaults of the others.
+    deciding = ("model", "layers", "dataset", "optimizer", "patience", "steps", "epochs")
+    defaults = asdict(recipes.resolve(**{name: values.get(name) for name in deciding}))
+    recipe = recipes.RECIPES.get(settings.model)
+    usual = {**asdict(recipe.settings if recipe else Settings()), "steps": None, "epochs": None}
+    usual["model"] = "stack"
     flags = [
         as_flag(name, value)
-        for name, value in given.items()
-        if value is not None
-        and (
-            name in ("model", "steps", "epochs") or value != recipe[name] or value != defaults[name]
-        )
+        for name, value in values.items()
+        if value is not None and value != (usual if name in deciding else defaults)[name]
     ]
     return shlex.join(["python", "main.py", *flags])
 
@@ -138,21 +120,15 @@ def _first_filters(run: Run) -> str | None:
 def _statistics(run: Run) -> list[tuple[str, str, str]]:
     """For each column of layers.csv: its title, its plot over the kernels, and how to read it."""
     rows, trainable = run.folder.read_layers(), run.network.trainable
-    names = [name for name, variable in trainable.items() if len(variable.shape) > 1] or list(
-        trainable
-    )
+    names = [name for name, v in trainable.items() if len(v.shape) > 1] or list(trainable)
     names = names[:: math.ceil(len(names) / _MOST_LINES)]
     plots = []
     for column, advice in _STATISTICS.items():
-        points = {
-            name: [
-                (row.step, getattr(row, column))
-                for row in rows
-                if row.variable == name and getattr(row, column) is not None
-            ]
-            for name in names
-        }
-        series = {name: ([x for x, _ in own], [y for _, y in own]) for name, own in points.items()}
+        series: dict[str, tuple[list[float], list[float]]] = {name: ([], []) for name in names}
+        for row in rows:
+            if row.variable in series and getattr(row, column) is not None:
+                series[row.variable][0].append(row.step)
+                series[row.variable][1].append(getattr(row, column))
         title = column.replace("_", " ")
         plots.append((title, figures.lines(series, "step", title, log=True), advice))
     return plots

@@ -49,7 +49,7 @@ def diverged(
     """The error that ends a run whose `what` is not finite at `step`."""
     rate = network.settings.learning_rate
     cause = (
-        f"The learning rate is probably too high: "
+        "The learning rate is probably too high: "
         f"try `learning_rate={rate / 10:g}`, or `clip_norm=1`"
         if step > 1 or "update" in culprit
         else "No weight had been updated yet, so look at the data and the model's arithmetic"

@@ -53,7 +53,7 @@ class Cluster:
         if size < self.replicas:
             raise TfrawError(
                 f"`batch_size={size}` leaves some of the {self.replicas} replicas no example; "
-                f"raise it"
+                "raise it"
             )
 
         def share(context: tf.distribute.experimental.ValueContext) -> tuple[Batch, int]:

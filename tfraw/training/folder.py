@@ -95,7 +95,7 @@ class RunFolder:
             problem = "has no config.json" if self.path.is_dir() else "is not a folder"
             raise TfrawError(
                 f"{self.path} {problem}; expected the folder that training wrote, such as "
-                f"runs/cnn-1"
+                "runs/cnn-1"
             )
         with self.reading("config.json") as text:
             document = json.loads(text)

@@ -118,7 +118,7 @@ def in_steps(settings: Settings, examples: int) -> Settings:
     if (settings.warmup_steps or 0) >= steps and settings.schedule != "constant":
         raise TfrawError(
             f"`warmup_steps={settings.warmup_steps}` leaves none of the {steps:,} steps for the "
-            f"schedule; lower it"
+            "schedule; lower it"
         )
     return replace(
         settings, steps=steps, validate_every=settings.validate_every or math.ceil(epoch)
@@ -150,7 +150,7 @@ def _check_resumable(config: Config, settings: Settings, dataset: Dataset) -> No
     if now < was:
         raise TfrawError(
             f"this run is {was:,} steps long, and cannot be cut to {now:,}; "
-            f"drop `steps` and `epochs`"
+            "drop `steps` and `epochs`"
         )
     if now > was and settings.schedule != "constant":
         raise TfrawError(
@@ -160,7 +160,7 @@ def _check_resumable(config: Config, settings: Settings, dataset: Dataset) -> No
     if dataset.preprocessing.classes != config.preprocessing.classes:
         raise TfrawError(
             f"the classes in {settings.dataset} have changed since this run began; "
-            f"restore the data, or start a new run"
+            "restore the data, or start a new run"
         )
     for name, split in dataset.splits.items():
         if (found := split.fingerprint()) != config.fingerprints[name]:
@@ -171,5 +171,5 @@ def _check_resumable(config: Config, settings: Settings, dataset: Dataset) -> No
     if dataset.preprocessing != config.preprocessing:
         raise TfrawError(
             f"the vocabulary or columns of {settings.dataset} have changed since this run began; "
-            f"restore the data, or start a new run"
+            "restore the data, or start a new run"
         )

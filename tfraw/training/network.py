@@ -114,7 +114,7 @@ class Network:
         if own_model is None:
             example = f"`model={name}`" if ".py:" in name else "model=YourClass from Python"
             raise TfrawError(
-                f"this run trained your own model, and tfraw runs no code unless you name it; "
+                "this run trained your own model, and tfraw runs no code unless you name it; "
                 f"add {example}"
             )
         maker = own.load_class(own_model) if isinstance(own_model, str) else own_model

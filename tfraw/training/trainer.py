@@ -47,20 +47,17 @@ class Trainer:
         self.cluster = cluster or Cluster()
         with self.cluster.scope():
             self.optimizer = _build_optimizer(self.settings, network, own_optimizer)
-        self.path = path_of(self.settings)
+        is_eager, is_xla = self.settings.mode == "eager", self.settings.mode == "xla"
+        self.path = "plain" if self.settings.plain else "xla" if is_xla else "graph"  # for `tuned`
         # Python calls cost about 0.2 ms each, as much as a whole step of a small network.
-        is_stepwise = (
-            self.settings.plain or self.settings.mode == "eager" or self.settings.is_distributed
-        )
+        is_stepwise = self.settings.plain or is_eager or self.settings.is_distributed
         # But inside a loop, XLA compiles a convolution's gradient to code that is ten times slower.
         convolves = any(len(variable.shape) == 4 for variable in self.optimizer.variables)
-        self.loops_in_graph = not (is_stepwise or (self.settings.mode == "xla" and convolves))
+        self.loops_in_graph = not (is_stepwise or (is_xla and convolves))
         self.compiled: Any = self._many_steps if self.loops_in_graph else self._one_step
-        if self.settings.mode != "eager":
+        if not is_eager:
             # Nothing here branches on a tensor in Python, and AutoGraph is slow to start.
-            self.compiled = tf.function(
-                self.compiled, jit_compile=self.settings.mode == "xla", autograph=False
-            )
+            self.compiled = tf.function(self.compiled, jit_compile=is_xla, autograph=False)
         self._blocks: Iterator[tuple[tf.Tensor, tf.Tensor]] = iter(())
         self._block: tuple[tf.Tensor, ...] = ()
         self._used = self._block_steps = 0
@@ -130,13 +127,7 @@ class Trainer:
         def on_replica(batch: Batch, first_example: int) -> Tally:
             key = ops.Key(self.settings.seed, self.optimizer.step.read_value(), first_example)
             loss, accuracy, gradients = train_step(self.network, self.optimizer, batch, key)
-            norms = tf.cond(
-                measure,
-                lambda: tf.stack(
-                    [tf.cast(tf.norm(tf.convert_to_tensor(g)), tf.float32) for g in gradients]
-                ),
-                lambda: tf.zeros([len(gradients)]),
-            )
+            norms = tf.cond(measure, lambda: _norms(gradients), lambda: tf.zeros([len(gradients)]))
             return Tally(tf.cast(tf.stack([1.0, loss, accuracy]), tf.float64), norms)
 
         batch = Batch.of(*(tf.gather(tensor, index) for tensor in block))
@@ -144,9 +135,8 @@ class Trainer:
         return Tally(tally.totals + step.totals, step.gradient_norms)
 
 
-def path_of(settings: Settings) -> str:
-    """The argument of `tuned.path` for a run's training step."""
-    return "plain" if settings.plain else "xla" if settings.mode == "xla" else "graph"
+def _norms(gradients: list[tf.Tensor]) -> tf.Tensor:
+    return tf.stack([tf.cast(tf.norm(tf.convert_to_tensor(g)), tf.float32) for g in gradients])
 
 
 def _is_finite(tally: Tally) -> tf.Tensor:

@@ -7,7 +7,7 @@ weights' gradients are a single product after the loop. Both stop at the longest
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -16,7 +16,7 @@ from tfraw.tuned.gradients import with_gradient
 
 State = tuple[tf.Tensor, ...]
 Step = Callable[[tf.Tensor, State], State]
-Lengths = tf.Tensor | None
+Lengths: TypeAlias = tf.Tensor | None
 _WORTH_COMPILING = 1_000_000  # multiplications in a whole pass
 
 
