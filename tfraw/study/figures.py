@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from PIL import Image
 
 from tfraw.data import pictures
@@ -48,7 +49,9 @@ def lines(
     if log and any(value > 0 for _, y in series.values() for value in y):
         axes.set_yscale("log", nonpositive="mask")
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("{x:g}" if np.divide(*axes.get_ylim()) > 0.2 else "")
+        axes.yaxis.set_minor_formatter("")
+        if np.divide(*axes.get_ylim()) > 0.01:  # a short range needs more than the powers of ten
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     return of_figure(figure)
 

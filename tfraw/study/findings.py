@@ -156,8 +156,11 @@ def _journey(
         if each.op not in _UNSHOWN
     ]
     # The first op gives the scaled input, or the embedded tokens.
-    gradient = np.abs(next(iter(own.values())).gradient[row])
+    first = next(iter(own.values()))
+    gradient = np.abs(first.gradient[row])
     size = gradient if gradient.ndim == 1 else np.linalg.norm(gradient, axis=-1)
+    if data.is_text:  # a token cannot change a little, so ask what fading it out would do
+        size = np.abs(np.sum(first.gradient[row] * first.output[row], axis=-1))
     picture = figures.of_image(figures.heat(size)) if example.picture else None
     saliency = (
         []
