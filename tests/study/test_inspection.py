@@ -105,7 +105,11 @@ class TestGraph:
             tfraw.graph(stage=stage, plain=True, dataset=digits(), **SMALL_CNN)
             for stage in ("traced", "optimized")
         )
-        assert "Conv2D + BiasAdd + Relu" in optimized.text
+        assert "Conv2D + BiasAdd" in optimized.text
+        assert "MatMul + BiasAdd + Relu" in optimized.text
+        shape_of = {each.name: each.shape for each in optimized.operations}
+        relus = [each for each in optimized.operations if each.type == "Relu"]
+        assert all(each.shape == shape_of[each.inputs[0]] for each in relus)
         assert len(optimized.operations) < len(traced.operations)
 
     @pytest.mark.parametrize(

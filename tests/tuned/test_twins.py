@@ -97,7 +97,7 @@ def test_pooling_first_is_the_same_function(activation, window, add):
 )
 def test_pooling_moves_only_past_what_never_decreases(activation, pooled):
     graph = operations(
-        "graph", CNN((8, 8, 1), 2, filters=(2, 2), hidden=2, activation=activation), [1, 8, 8, 1]
+        "graph", CNN((8, 8, 1), 2, filters=(2, 2), hidden=2, activation=activation), [2, 8, 8, 1]
     )
     assert {op.inputs[0].op.type for op in graph if op.type == "MaxPool"} == {pooled}
 

@@ -34,6 +34,8 @@ _SILENT = (
     "_Arg",
     "_Retval",
 )
+# The optimizer may move these past a pool, which changes their shapes and not their names.
+_MOVABLE = ("Relu", "Sigmoid", "Tanh")
 
 
 @dataclass(frozen=True)
@@ -158,27 +160,22 @@ def _operations(subject: Subject, part: str, stage: str) -> tuple[Any, list[Oper
     order = list(originals)
     gradient = [index for index, name in enumerate(order) if part_of(name) == "gradient"] or [0, 0]
     unscoped = {name for name in order[gradient[0] : gradient[-1]] if "/" not in name}
-    operations = []
+    operations: dict[str, Operation] = {}
     for node in _in_order(by_name):
-        if node.op not in _SILENT:
-            outputs = originals[node.name].outputs if node.name in originals else ()
-            fused = (
-                [name.decode() for name in node.attr["fused_ops"].list.s]
-                if "fused_ops" in node.attr
-                else []
-            )
-            operations.append(
-                Operation(
-                    node.name,
-                    " + ".join([node.op, *fused]),
-                    "gradient" if node.name in unscoped else part_of(node.name),
-                    outputs[0].shape.as_list()
-                    if outputs and outputs[0].shape.rank is not None
-                    else None,
-                    [name for each in node.input if each[0] != "^" and (name := producer(each))],
-                )
-            )
-    return definition, operations
+        if node.op in _SILENT:
+            continue
+        inputs = [name for each in node.input if each[0] != "^" and (name := producer(each))]
+        outputs = originals[node.name].outputs if node.name in originals else ()
+        shape = (
+            outputs[0].shape.as_list() if outputs and outputs[0].shape.rank is not None else None
+        )
+        if node.op in _MOVABLE and inputs and inputs[0] in operations:
+            shape = operations[inputs[0]].shape
+        fused = node.attr["fused_ops"].list.s if "fused_ops" in node.attr else []
+        kind = " + ".join([node.op, *(name.decode() for name in fused)])
+        belongs_to = "gradient" if node.name in unscoped else part_of(node.name)
+        operations[node.name] = Operation(node.name, kind, belongs_to, shape, inputs)
+    return definition, list(operations.values())
 
 
 def _in_order(by_name: dict[str, Any]) -> list[Any]:
