@@ -136,6 +136,15 @@ def test_ctrl_c_saves_and_says_how_to_go_on(command, tmp_path):
     assert json.loads(command("evaluate", "run", "--json").out)["step"] == step
 
 
+def test_ctrl_c_in_the_middle_of_another_command_shows_no_traceback(command, mlp_run, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tfraw.training.evaluation.Evaluator.score", interrupted)
+    ran = command("evaluate", mlp_run)
+    assert (ran.status, ran.out, ran.err) == (130, "", "interrupted\n")
+
+
 def test_users_text_cannot_steer_the_terminal(capsys):
     terminal.say_table(["class"], [["[red]\x1b[2J"]])
     assert "[red]\\x1b[2J" in capsys.readouterr().out

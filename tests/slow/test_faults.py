@@ -27,9 +27,13 @@ FLAGS = [
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or limits")
 
 
-def start(*arguments):
+def start(*arguments, **options):
     return subprocess.Popen(
-        [*MAIN, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*MAIN, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
     )
 
 
@@ -87,9 +91,12 @@ def test_a_failed_write_is_explained_and_the_last_checkpoint_stays_whole(tmp_pat
 
 
 @posix_only
-@pytest.mark.parametrize("delay", [0.5, 2.0, 4.5])
-def test_ctrl_c_shows_no_traceback(delay):
-    with start("profile", "--model=cnn") as process:
+@pytest.mark.parametrize("delay", [1.0, 2.0])
+def test_ctrl_c_during_start_up_shows_no_traceback(delay):
+    def as_in_a_terminal():  # a shell's background jobs inherit an ignored SIGINT
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with start("profile", "--model=cnn", preexec_fn=as_in_a_terminal) as process:
         time.sleep(delay)
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)

@@ -13,6 +13,7 @@ from typing import Any
 from tfraw import recipes
 from tfraw.errors import TfrawWarning
 from tfraw.settings import Settings
+from tfraw.training import signals
 
 verbose = False  # whether TensorFlow and other libraries may speak
 
@@ -46,10 +47,13 @@ def import_tensorflow(for_run: str | None = None) -> None:
 
         RunFolder(for_run).read_config()
     if "tensorflow" not in sys.modules:
-        with hushed():
+        # Interrupted halfway, the import may fail with an error of its own, or not notice at all.
+        with signals.deferred() as interruptions, hushed():
             import tensorflow as tf
 
             tf.config.list_physical_devices()  # the search for GPUs has more to say
+        if interruptions:
+            raise KeyboardInterrupt
 
 
 def import_tensorflow_for(arguments: list[str], options: dict[str, Any]) -> None:
