@@ -13,7 +13,7 @@ from tfraw.blueprint.words import ACTIVATIONS
 from tfraw.models import CNN
 from tfraw.ops.catalogue import CATALOGUE
 from tfraw.study import op_checks
-from tfraw.tuned import convolution
+from tfraw.tuned import fourier, precision, recurrence
 
 
 def assert_tuned_is_plain(entry, arguments, dtype=np.float64, tolerance=1e-9):
@@ -50,7 +50,7 @@ def test_the_fourier_gradients_are_right_for_any_shape(
         "padding": padding,
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(convolution, "pays", lambda *_: True)
+        patch.setattr(fourier, "pays", lambda *_: True)
         assert_tuned_is_plain(CATALOGUE["conv2d"], arguments)
 
 
@@ -61,7 +61,7 @@ def test_a_lone_picture_gets_company_and_the_same_answer():
 
 def test_the_fourier_gradients_lose_nothing_in_float32():
     x, kernel = random(0).normal(size=[50, 14, 14, 32]), random(1).normal(size=[5, 5, 32, 64])
-    assert convolution.pays(x.shape, kernel.shape, "SAME")
+    assert fourier.pays(x.shape, kernel.shape, "SAME")
     assert_tuned_is_plain(CATALOGUE["conv2d"], {"x": x, "kernel": kernel}, np.float32, 5e-6)
 
 
@@ -89,7 +89,6 @@ def test_pooling_first_is_the_same_function(activation, window, add):
 @pytest.mark.parametrize(
     ("activation", "pooled"),
     [
-        (ops.relu, "Conv2D"),
         (ops.tanh, "Conv2D"),
         (ops.gelu, "RealDiv"),
         (lambda x: ops.leaky_relu(x, -1), "LeakyRelu"),
@@ -100,6 +99,81 @@ def test_pooling_moves_only_past_what_never_decreases(activation, pooled):
         "graph", CNN((8, 8, 1), 2, filters=(2, 2), hidden=2, activation=activation), [2, 8, 8, 1]
     )
     assert {op.inputs[0].op.type for op in graph if op.type == "MaxPool"} == {pooled}
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, tf.function], ids=["bare", "nested"])
+def test_a_relu_before_a_pool_is_differentiated_after_it(wrap):
+    model = CNN((8, 8, 1), 2, filters=(2, 11), hidden=5)
+    graph = operations("graph", model, [2, 8, 8, 1])
+    sides = [op.outputs[0].shape[1:-1] for op in graph if op.type == "ReluGrad"]
+    assert sides == [[], [2, 2], [4, 4]]
+
+    x = random(0).normal(size=[2, 8, 8, 1])
+    entry = replace(CATALOGUE["max_pool"], function=lambda x: wrap(model)(x))
+    assert_tuned_is_plain(entry, {"x": x}, np.float32, 1e-5)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("pooled", [True, False])
+@settings(max_examples=2)
+@given(randoms, pairs(9, 20), paddings)
+def test_filler_channels_change_nothing(activation, pooled, random, filters, padding):
+    def block(x, first, bias, second):
+        x = getattr(ops, activation)(ops.conv2d(x, first, bias, padding=padding))
+        return ops.conv2d(ops.max_pool(x) if pooled else x, second)
+
+    shapes = {
+        "x": [2, 7, 6, 3],
+        "first": [3, 2, 3, filters[0]],
+        "bias": filters[:1],
+        "second": [2, 2, *filters],
+    }
+    entry = replace(CATALOGUE["conv2d"], function=block, differentiable=tuple(shapes))
+    assert_tuned_is_plain(entry, {name: random.normal(size=size) for name, size in shapes.items()})
+
+
+def test_filler_stays_on_from_one_convolution_to_the_next():
+    model = CNN((8, 8, 1), 2, filters=(30, 15), hidden=2)
+    graph = operations("graph", model, [2, 8, 8, 1])
+    assert [op.inputs[1].shape[2:] for op in graph if op.type == "Conv2D"] == [[1, 32], [32, 16]]
+
+
+@pytest.mark.parametrize("activation", [ops.relu, ops.tanh])
+def test_bfloat16_through_float32_kernels_differs_only_by_its_rounding(monkeypatch, activation):
+    monkeypatch.setattr(precision, "has_bfloat16", lambda: False)
+    model = CNN((8, 8, 1), 3, filters=(4, 10), hidden=16, activation=activation)
+    x = tf.cast(random(0).uniform(size=[16, 8, 8, 1]), tf.bfloat16)
+
+    def step():
+        with tf.GradientTape() as tape:
+            logits = model(x)
+            loss = tf.reduce_sum(tf.cast(logits, tf.float32) ** 2)
+        return logits, *tape.gradient(loss, model.trainable_variables)
+
+    with tuned.path("graph"):
+        traced = tf.function(step, autograph=False).get_concrete_function()
+    products = [op for op in traced.graph.get_operations() if op.type in ("Conv2D", "MatMul")]
+    assert {op.outputs[0].dtype for op in products} == {tf.float32}
+    for found, expected in zip(traced(), step(), strict=True):
+        assert found.dtype == expected.dtype
+        found, expected = (tf.cast(each, tf.float32) for each in (found, expected))
+        assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(("name", "gates"), [("lstm", 4), ("rnn", 1)])
+@pytest.mark.parametrize("lengths", [None, np.arange(16) % 5], ids=["full", "padded"])
+def test_large_recurrent_weights_on_the_left_give_the_same(monkeypatch, name, gates, lengths):
+    monkeypatch.setattr(recurrence, "_LARGE", 1)
+    monkeypatch.setattr(recurrence, "_WORTH_COMPILING", 1)
+    shapes = {
+        "x": [16, 4, 3],
+        "kernel": [3, 5 * gates],
+        "recurrent_kernel": [5, 5 * gates],
+        "bias": [5 * gates],
+        **{state: [16, 5] for state in ("hidden", "cell")[:gates]},
+    }
+    arguments = {key: random(len(key)).normal(size=shape) for key, shape in shapes.items()}
+    assert_tuned_is_plain(CATALOGUE[name], {**arguments, "lengths": lengths}, np.float32, 1e-5)
 
 
 def test_your_own_tape_can_ask_for_the_activations_before_a_pool():

@@ -10,10 +10,12 @@ import tensorflow as tf
 
 from tfraw import tuned
 from tfraw.tuned.gradients import with_gradient
+from tfraw.tuned.precision import widened
 
 _LARGE = 500_000  # weights in a kernel
 
 
+@widened
 def dense(
     plain: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
 ) -> tf.Tensor:

@@ -18,6 +18,7 @@ State = tuple[tf.Tensor, ...]
 Step = Callable[[tf.Tensor, State], State]
 Lengths: TypeAlias = tf.Tensor | None
 _WORTH_COMPILING = 1_000_000  # multiplications in a whole pass
+_LARGE = 200_000  # weights, which then outgrow a core's own cache
 
 
 def unroll(
@@ -34,12 +35,14 @@ def unroll(
         return plain(step, x, kernel, recurrent_kernel, bias, state, lengths)
     # The row [x, hidden, 1], times these weights, gives the gates.
     weights = tf.cast(tf.concat([kernel, recurrent_kernel, tf.expand_dims(bias, 0)], 0), x.dtype)
-    loops = [functools.partial(loop, step) for loop in (_forward, _backward)]
+    loops: list[Callable[..., Any]] = [
+        functools.partial(loop, step) for loop in (_forward, _backward)
+    ]
     parts = 1
     is_static = tuned.runs_kernels() and None not in x.shape
     if is_static and x.shape[0] * x.shape[1] * weights.shape.num_elements() >= _WORTH_COMPILING:
         parts = 1 if x.shape[0] % 2 else 2
-        loops = [tf.function(loop, jit_compile=True, autograph=False) for loop in loops]
+        loops = [_compiled(loop) for loop in loops]
 
     all_lengths = [None] * parts if lengths is None else tf.split(tf.cast(lengths, tf.int32), parts)
     pieces = [tf.split(whole, parts) for whole in (x, *state)]
@@ -69,22 +72,27 @@ def _through_time(
     if lengths is not None:
         outputs *= tf.transpose(tf.sequence_mask(lengths, tf.shape(x)[1], x.dtype))[:, :, None]
 
+    is_large = None not in x.shape and weights.shape.num_elements() >= _LARGE
+    matmul = _compiled(tf.matmul) if is_large and tuned.runs_kernels() else _matmul
+
     def gradients(*upstream: tf.Tensor) -> State:
         d_gates, d_first = backward(lengths, weights[features:-1], saved, upstream)
-        d_weights = _matmul(_flat(rows[:-1]), _flat(d_gates), transpose_a=True)
-        dx = _matmul(_flat(d_gates), weights[:features], transpose_b=True)
+        d_weights = matmul(_flat(rows[:-1]), _flat(d_gates), transpose_a=True)
+        dx = matmul(_flat(d_gates), weights[:features], transpose_b=True)
         return d_weights, _swapped(tf.reshape(dx, [-1, tf.shape(x)[0], features])), *d_first
 
     return (outputs, *last), gradients
 
 
 def _forward(step: Step, lengths: Lengths, weights: tf.Tensor, x: tf.Tensor, state: State) -> Any:
+    times_weights = _multiplier(weights, x.shape[0])
+
     def row_of(x_t: tf.Tensor, state: State) -> tf.Tensor:
         return tf.concat([x_t, state[0], tf.ones_like(x_t[:, :1])], axis=1)
 
     def body(t: tf.Tensor, state: State, arrays: list[tf.TensorArray]) -> Any:
         row = row_of(_where_real(t, lengths, tf.gather(x, t, axis=1)), state)
-        gates = row @ weights
+        gates = times_weights(row)
         arrays = [
             a.write(t, value) for a, value in zip(arrays, (row, gates, *state[1:]), strict=True)
         ]
@@ -108,7 +116,8 @@ def _backward(
     saved: list[tf.Tensor],
     upstream: State,
 ) -> Any:
-    (d_outputs, *d_last), transposed = upstream, tf.transpose(recurrent_kernel)
+    d_outputs, *d_last = upstream
+    times_transposed = _multiplier(tf.transpose(recurrent_kernel), d_last[0].shape[0])
 
     def body(t: tf.Tensor, d_state: State, array: tf.TensorArray) -> Any:
         # The cell is element-wise and cheap, so it runs again here, for a tape to differentiate.
@@ -120,16 +129,29 @@ def _backward(
             new = _advance(step, t, lengths, gates, state)
         d_new = (d_state[0] + _where_real(t, lengths, tf.gather(d_outputs, t)), *d_state[1:])
         d_gates, d_old = tape.gradient(new, [gates, state], d_new, unconnected_gradients="zero")
-        return t - 1, (d_old[0] + d_gates @ transposed, *d_old[1:]), array.write(t, d_gates)
+        return t - 1, (d_old[0] + times_transposed(d_gates), *d_old[1:]), array.write(t, d_gates)
 
     time = saved[0].shape[0] or tf.shape(saved[0])[0]
     start = (
         _longest(time, lengths) - 1,
         tuple(d_last),
-        _array(time, d_last[0], transposed.shape[0]),
+        _array(time, d_last[0], recurrent_kernel.shape[1]),
     )
     _, d_first, array = tf.while_loop(lambda t, *_: t >= 0, body, start)
     return array.stack(), d_first
+
+
+def _multiplier(weights: tf.Tensor, batch: int | None) -> Callable[[tf.Tensor], tf.Tensor]:
+    """`rows @ weights`, for use in a loop.
+
+    A product first repacks its right operand, at every step. Where that would cost as much as the
+    arithmetic, the weights go on the left, as (weights^T @ rows^T)^T.
+    """
+    if batch is None or not 8 <= batch <= 16 or weights.shape.num_elements() < _LARGE:
+        return lambda rows: rows @ weights
+    transposed = tf.transpose(weights)
+    zeros = 0 * transposed[:, :1]  # adding these keeps XLA from cancelling the transposes
+    return lambda rows: tf.transpose(transposed @ tf.transpose(rows) + zeros)
 
 
 def _advance(step: Step, t: tf.Tensor, lengths: Lengths, gates: tf.Tensor, state: State) -> State:
@@ -150,6 +172,10 @@ def _longest(time: int | tf.Tensor, lengths: Lengths) -> int | tf.Tensor:
 def _array(time: int | tf.Tensor, batch: tf.Tensor, width: int) -> tf.TensorArray:
     """Room for `width` values for each example at each step. Unwritten steps stack as zeros."""
     return tf.TensorArray(batch.dtype, time, element_shape=[batch.shape[0], width])
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return tf.function(function, jit_compile=True, autograph=False)
 
 
 def _matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
