@@ -44,6 +44,17 @@ def whole(*arguments: str) -> float:
     return time.perf_counter() - start
 
 
+def cnn_overhead() -> tuple[float, float, float]:
+    """The seconds of the whole default command, of the steps in it, and of the import alone."""
+    start = time.perf_counter()
+    importing = "import os, tensorflow; os._exit(0)"
+    subprocess.run([sys.executable, "-c", importing], check=True, capture_output=True)
+    import_seconds = time.perf_counter() - start
+    seconds = whole("--model=cnn", "--steps=10000", "--run_dir=run")
+    result = json.loads(Path("run/result.json").read_text(encoding="utf-8"))
+    return seconds, result["steps"] * result["step_ms"] / 1000, import_seconds
+
+
 def after_import(*arguments: str) -> float:
     command = [sys.executable, "-c", _AFTER_IMPORT, *arguments]
     return float(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1])
@@ -56,27 +67,20 @@ def step_ms_on(workers: int, *flags: str) -> float:
     for server in servers:
         server.close()
     strategy = "--strategy=multi_worker" if workers > 1 else "--mode=graph"
+    command = [*MAIN, strategy, "--batch_size=2", "--steps=100", "--max_examples=100", "--json"]
     processes = []
     for index in range(workers):
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        command = [
-            *MAIN,
-            strategy,
-            "--batch_size=2",
-            "--steps=100",
-            "--max_examples=100",
-            "--json",
-            *flags,
-        ]
         processes.append(
             subprocess.Popen(
-                command,
+                [*command, *flags],
                 env={**os.environ, "TF_CONFIG": config},
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
             )
         )
-    return json.loads([process.communicate()[0] for process in processes][0])["step_ms"]  # noqa: RUF015
+    chief_output, *_ = (process.communicate()[0] for process in processes)
+    return json.loads(chief_output)["step_ms"]
 
 
 def main() -> None:
@@ -91,11 +95,14 @@ def main() -> None:
     Path("digits.csv").write_text(6 * "".join(",".join(map(str, row)) + "\n" for row in rows))
 
     show("`--help`, whole", statistics.median(whole("--help") for _ in range(5)))
-    show("`--model=fast`, whole", whole("--model=fast"))
     start = time.perf_counter()
     tfraw.load_dataset("digits.csv")
     show("loading a CSV of 60,000 digits", time.perf_counter() - start)
-    whole("--model=cnn", "--steps=20", "--run_dir=run")
+    seconds, steps, importing = cnn_overhead()
+    show("`--model=cnn --steps=10000`, whole", seconds)
+    show("  its steps", steps)
+    show("  the import", importing)
+    show("  the rest, as a share of the steps", 100 * (seconds - steps - importing) / steps, "%")
     show("`cnn`, to the end of the first step", after_import("train", "--model=cnn"))
     for command in (
         "summary run",
@@ -109,11 +116,8 @@ def main() -> None:
         show(f"`{command}`", after_import(*command.split()))
     for model in ("logistic", "cnn"):
         for workers in (1, 2):
-            show(
-                f"`{model}`, batch 2, {workers} workers",
-                step_ms_on(workers, f"--model={model}"),
-                "ms",
-            )
+            step_ms = step_ms_on(workers, f"--model={model}")
+            show(f"`{model}`, batch 2, {workers} workers", step_ms, "ms")
 
 
 if __name__ == "__main__":

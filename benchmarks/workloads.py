@@ -24,6 +24,7 @@ TRAINING: dict[str, dict[str, Any]] = {
             *("lstm", "text_lstm", "char_lstm", "fast"),
         )
     },
+    "cnn, bfloat16": {"model": "cnn", "precision": "bfloat16"},
     "cnn, batch 8": {"model": "cnn", "batch_size": 8},
     "cnn, batch 512": {"model": "cnn", "batch_size": 512},
     "cnn, 32x32x3": {"model": "cnn", "dataset": "colour"},
@@ -40,6 +41,10 @@ class Workload:
     settings: Settings
     dataset: Dataset
     layers: list[Planned]
+
+    @property
+    def is_bfloat16(self) -> bool:
+        return self.settings.precision == "bfloat16"
 
     @property
     def parameters(self) -> int:
@@ -74,6 +79,11 @@ class Workload:
         # Forward, and the gradients of the weights and of the input, which a picture needs none of.
         unneeded = 0 if self.layers[0].kind in ("embedding", "rows") else products[0]
         return self.settings.batch_size * (3 * sum(products) - unneeded)
+
+
+def prediction_batches(count: int) -> list[int]:
+    """The batch sizes that a peer tries, for this many pictures."""
+    return [100, 250] if count > 1 else [1]
 
 
 def build(name: str) -> Workload:

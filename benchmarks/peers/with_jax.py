@@ -10,7 +10,7 @@ from jax import lax
 from jax import numpy as jnp
 
 from benchmarks.peers import Ways, repeatedly
-from benchmarks.workloads import BATCHES, Workload
+from benchmarks.workloads import BATCHES, Workload, prediction_batches
 from tfraw.blueprint.plan import Planned
 
 
@@ -48,12 +48,12 @@ def trainers(work: Workload) -> Ways:
 def predictors(work: Workload, count: int) -> Ways:
     x, weights = work.examples(count)[0], _start(work)
     call = jax.jit(lambda weights, x: _logits(work, weights, x, None))
-    yield (
-        "jit",
-        repeatedly(
-            lambda: [np.asarray(call(weights, x[i : i + 100])) for i in range(0, count, 100)]
-        ),
-    )
+
+    def predict(size: int) -> object:
+        return [np.asarray(call(weights, x[i : i + size])) for i in range(0, count, size)]
+
+    for size in prediction_batches(count):
+        yield f"jit, by {size}", repeatedly(functools.partial(predict, size))
 
 
 def _step(work: Workload, state: Any, batch: Any) -> Any:
@@ -111,6 +111,8 @@ def _shapes(layer: Planned) -> list[tuple[int, ...]]:
 def _logits(work: Workload, weights: Any, x: jax.Array, key: Any) -> jax.Array:
     is_padded = work.dataset.preprocessing.kind == "words"
     last = jnp.count_nonzero(x, axis=1) - 1 if is_padded else None
+    if work.is_bfloat16:
+        weights, x = jax.tree.map(jnp.bfloat16, (weights, x))
     for index, (layer, own) in enumerate(zip(work.layers, weights, strict=True)):
         if layer.kind == "dropout":
             keep = 1 - layer.arguments["rate"]
@@ -121,7 +123,7 @@ def _logits(work: Workload, weights: Any, x: jax.Array, key: Any) -> jax.Array:
             x = _apply(layer, own, x)
         if layer.kind == "lstm" and not layer.arguments["sequences"]:
             x = x[jnp.arange(len(x)), last] if is_padded else x[:, -1]
-    return x
+    return jnp.float32(x)
 
 
 def _apply(layer: Planned, weights: list[jax.Array], x: jax.Array) -> jax.Array:

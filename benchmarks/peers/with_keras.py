@@ -1,5 +1,6 @@
 """Keras `fit` on TensorFlow, with many steps to an execution, with and without XLA."""
 
+import itertools
 import time
 
 import keras
@@ -7,7 +8,7 @@ import tensorflow as tf
 from keras import layers, ops
 
 from benchmarks.peers import Ways, repeatedly
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Workload, prediction_batches
 from tfraw.blueprint.plan import Planned
 
 
@@ -48,15 +49,18 @@ def trainers(work: Workload) -> Ways:
 
 def predictors(work: Workload, count: int) -> Ways:
     x, _ = work.examples(count)
-    for xla in (False, True):
+    for xla, size in itertools.product((False, True), prediction_batches(count)):
         model = _model(work)
         model.compile(jit_compile=xla)
         call = tf.function(model, jit_compile=xla)
 
-        def predict(model: keras.Model = model, call: object = call) -> object:
-            return model.predict(x, 100, verbose=0) if count > 1 else call(tf.constant(x)).numpy()
+        def predict(model: keras.Model = model, call: object = call, size: int = size) -> object:
+            return model.predict(x, size, verbose=0) if count > 1 else call(tf.constant(x)).numpy()
 
-        yield ("predict" if count > 1 else "compiled call") + ", XLA" * xla, repeatedly(predict)
+        yield (
+            (f"predict by {size}" if count > 1 else "compiled call") + ", XLA" * xla,
+            repeatedly(predict),
+        )
 
 
 class _Clock(keras.callbacks.Callback):
@@ -70,6 +74,7 @@ class _Clock(keras.callbacks.Callback):
 
 def _model(work: Workload) -> keras.Model:
     data = work.dataset.preprocessing
+    keras.config.set_dtype_policy("mixed_bfloat16" if work.is_bfloat16 else "float32")
     first = keras.Input(data.shape, dtype="int32" if data.is_text else "float32")
     model = keras.Sequential([first, *(_layer(layer, data.kind) for layer in work.layers)])
     assert sum(weights.numpy().size for weights in model.trainable_weights) == work.parameters

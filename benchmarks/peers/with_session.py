@@ -1,9 +1,11 @@
 """A TensorFlow 1 graph and session, as the assignment was first written. It has no LSTM."""
 
+import functools
+
 import tensorflow.compat.v1 as tf
 
 from benchmarks.peers import Ways, repeatedly
-from benchmarks.workloads import BATCHES, Workload
+from benchmarks.workloads import BATCHES, Workload, prediction_batches
 from tfraw.blueprint.plan import Planned
 
 tf.disable_v2_behavior()
@@ -37,10 +39,15 @@ def trainers(work: Workload) -> Ways:
 def predictors(work: Workload, count: int) -> Ways:
     inputs, _ = work.examples(max(count, 2))  # oneDNN convolves two pictures faster than one
     with tf.Graph().as_default():
-        x = tf.placeholder(tf.float32, inputs[:100].shape)
+        x = tf.placeholder(tf.float32, [None, *inputs.shape[1:]])
         logits = _logits(work, x)
         call = _session().make_callable(logits, [x])
-    yield "session", repeatedly(lambda: [call(inputs[i : i + 100]) for i in range(0, count, 100)])
+
+    def predict(size: int) -> object:
+        return [call(inputs[i : i + size]) for i in range(0, count, size)]
+
+    for size in prediction_batches(count):
+        yield f"session, by {size}", repeatedly(functools.partial(predict, max(size, 2)))
 
 
 def _session() -> tf.Session:
@@ -50,25 +57,26 @@ def _session() -> tf.Session:
 
 
 def _logits(work: Workload, x: tf.Tensor) -> tf.Tensor:
+    x = tf.cast(x, work.settings.precision)
     for layer in work.layers:
         x = _apply(layer, x)
     assert sum(v.shape.num_elements() for v in tf.trainable_variables()) == work.parameters
-    return x
-
-
-def _weights(*shape: int) -> tf.Variable:
-    return tf.Variable(tf.truncated_normal(shape, stddev=0.05))
+    return tf.cast(x, tf.float32)
 
 
 def _apply(layer: Planned, x: tf.Tensor) -> tf.Tensor:
     given, inputs, outputs = layer.arguments, layer.input_shape[-1], layer.output_shape[-1]
+
+    def weights(*shape: int) -> tf.Tensor:
+        return tf.cast(tf.Variable(tf.truncated_normal(shape, stddev=0.05)), x.dtype)
+
     match layer.kind:
         case "dense":
-            return tf.nn.xw_plus_b(x, _weights(inputs, outputs), _weights(outputs))
+            return tf.nn.xw_plus_b(x, weights(inputs, outputs), weights(outputs))
         case "conv":
-            kernel = _weights(given["size"], given["size"], inputs, outputs)
+            kernel = weights(given["size"], given["size"], inputs, outputs)
             return tf.nn.bias_add(
-                tf.nn.conv2d(x, kernel, given["stride"], given["padding"]), _weights(outputs)
+                tf.nn.conv2d(x, kernel, given["stride"], given["padding"]), weights(outputs)
             )
         case "pool":
             return tf.nn.max_pool2d(x, given["size"], given["stride"], given["padding"])
@@ -79,7 +87,7 @@ def _apply(layer: Planned, x: tf.Tensor) -> tf.Tensor:
         case "dropout":
             return tf.nn.dropout(x, rate=given["rate"])
         case "batch_norm":
-            return tf.nn.fused_batch_norm(x, 1 + _weights(inputs), _weights(inputs))[0]
+            return tf.nn.fused_batch_norm(x, 1 + weights(inputs), weights(inputs))[0]
         case "antirectifier":
             x = tf.nn.l2_normalize(x - tf.reduce_mean(x, 1, keepdims=True), 1)
             return tf.concat([tf.nn.relu(x), tf.nn.relu(-x)], 1)

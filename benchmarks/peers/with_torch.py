@@ -1,5 +1,6 @@
 """PyTorch with channels last and fused optimizers, with and without `torch.compile`."""
 
+import functools
 from collections.abc import Callable
 
 import torch
@@ -7,11 +8,12 @@ from torch import nn
 from torch.nn import functional
 
 from benchmarks.peers import Ways, repeatedly
-from benchmarks.workloads import BATCHES, Workload
+from benchmarks.workloads import BATCHES, Workload, prediction_batches
 from tfraw.blueprint.plan import Planned
 
 
 def trainers(work: Workload) -> Ways:
+    torch.compiler.reset()
     settings = work.settings
     inputs, targets = (torch.from_numpy(array) for array in work.batches())
     targets = targets.long()
@@ -41,17 +43,23 @@ def trainers(work: Workload) -> Ways:
 
 
 def predictors(work: Workload, count: int) -> Ways:
-    batches = torch.from_numpy(work.examples(count)[0]).split(100)
-    for name, model in _models(work):
-        predict = torch.no_grad()(lambda model=model.eval(): [model(x).numpy() for x in batches])  # noqa: B008
-        yield name, repeatedly(predict)
+    torch.compiler.reset()
+    inputs = torch.from_numpy(work.examples(count)[0])
+
+    @torch.no_grad()
+    def predict(model: nn.Module, size: int) -> object:
+        return [model(x).numpy() for x in inputs.split(size)]
+
+    for size in prediction_batches(count):
+        for name, model in _models(work):
+            yield f"{name}, by {size}", repeatedly(functools.partial(predict, model.eval(), size))
 
 
 def _models(work: Workload) -> list[tuple[str, nn.Module]]:
-    torch.compiler.reset()
+    kind = _InBfloat16 if work.is_bfloat16 else Network
     if any(layer.kind == "lstm" for layer in work.layers):  # `torch.compile` skips recurrent layers
-        return [("eager", _Network(work))]
-    return [("eager", _Network(work)), ("torch.compile", torch.compile(_Network(work)))]
+        return [("eager", kind(work))]
+    return [("eager", kind(work)), ("torch.compile", torch.compile(kind(work), dynamic=False))]
 
 
 class _Function(nn.Module):
@@ -60,7 +68,7 @@ class _Function(nn.Module):
         self.forward = function
 
 
-class _Network(nn.Module):
+class Network(nn.Module):
     def __init__(self, work: Workload) -> None:
         super().__init__()
         self.is_padded = work.dataset.preprocessing.kind == "words"
@@ -83,6 +91,12 @@ class _Network(nn.Module):
             if isinstance(layer, nn.LSTM):
                 x = x[0] if sequences else x[0][torch.arange(len(last)), last]
         return x
+
+
+class _InBfloat16(Network):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cpu", torch.bfloat16):
+            return super().forward(x).float()
 
 
 def _layer(layer: Planned) -> nn.Module:
