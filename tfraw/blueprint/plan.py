@@ -93,14 +93,12 @@ class _Planner:
             self._append("flatten", {})
         if kind in (*RECURRENT, "time_distributed") and len(self.shape) == 3:
             self._append("rows", {})
-        if kind in RECURRENT and (self.every_step or later & {*RECURRENT, "time_distributed"}):
-            arguments["sequences"] = True
-        if kind in RECURRENT and "global_pool" in later:
+        needs_every_step = later & {*RECURRENT, "time_distributed", "global_pool"}
+        if kind in RECURRENT and (self.every_step or needs_every_step):
             arguments["sequences"] = True
         if "stride" in arguments:
-            arguments["stride"] = arguments["stride"] or (
-                1 if kind == "conv" else arguments["size"]
-            )
+            usual = 1 if kind == "conv" else arguments["size"]
+            arguments["stride"] = arguments["stride"] or usual
         if kind == "embedding":
             arguments["vocabulary"] = self.vocabulary
         self._append(kind, arguments, name="output" if word.kind == "output" else None)

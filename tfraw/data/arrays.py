@@ -18,17 +18,11 @@ _FORMS = "(inputs, labels), a tf.data.Dataset of such pairs, or a dict of either
 
 def from_python(data: Any, request: Request) -> Source:
     """`(x, y)` or a `tf.data.Dataset`; a dict of them by split; or Keras's `(train, test)`."""
-    if (
-        isinstance(data, tuple | list)
-        and len(data) == 2
-        and all(isinstance(d, tuple) and len(d) == 2 for d in data)
-    ):
+    if _is_pair(data) and all(isinstance(part, tuple) and _is_pair(part) for part in data):
         data = {"train": data[0], "test": data[1]}
-    parts = (
-        {splitting.split_named(str(k)): v for k, v in data.items()}
-        if isinstance(data, Mapping)
-        else {"train": data}
-    )
+    elif not isinstance(data, Mapping):
+        data = {"train": data}
+    parts = {splitting.split_named(str(name)): part for name, part in data.items()}
     if "train" not in parts or None in parts:
         raise TfrawError(
             f"`dataset` has the keys {list(data)}; expected train, and any of validation and test"
@@ -39,10 +33,14 @@ def from_python(data: Any, request: Request) -> Source:
             from tfraw.data.streams import drain
 
             part = drain(part, request)
-        if not isinstance(part, tuple | list) or len(part) != 2:
+        if not _is_pair(part):
             raise TfrawError(f"`dataset` is a {type(part).__name__}; expected {_FORMS}")
         splits[str(name)] = Examples(as_inputs(part[0]), as_labels(part[1]))
     return as_source(splits, request.like)
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, tuple | list) and len(value) == 2
 
 
 def as_inputs(values: Any) -> np.ndarray:
@@ -59,12 +57,7 @@ def as_labels(values: Any) -> np.ndarray:
     labels = np.asarray(values)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    elif (
-        labels.ndim == 2
-        and labels.dtype.kind in "biuf"
-        and ((labels == 1).sum(1) == 1).all()
-        and np.count_nonzero(labels) == len(labels)
-    ):
+    elif labels.ndim == 2 and labels.dtype.kind in "biuf" and _is_one_hot(labels):
         labels = labels.argmax(1)
     if labels.ndim != 1 or not len(labels):
         raise TfrawError(
@@ -75,17 +68,18 @@ def as_labels(values: Any) -> np.ndarray:
         raise TfrawError(
             f"label {np.isfinite(labels).argmin() + 1} is missing; remove that example, or label it"
         )
-    distinct, places = np.unique(
-        labels.astype(str)
-        if labels.dtype == object and not isinstance(labels[0], bytes)
-        else labels,
-        return_inverse=True,
-    )
+    if labels.dtype == object and not isinstance(labels[0], bytes):
+        labels = labels.astype(str)  # mixed types cannot be sorted
+    distinct, places = np.unique(labels, return_inverse=True)
     spelt = [
         _text(label) if isinstance(label, bytes | str) else str(label).removesuffix(".0")
         for label in distinct
     ]
     return np.array(spelt)[places]
+
+
+def _is_one_hot(rows: np.ndarray) -> bool:
+    return bool(((rows == 1).sum(1) == 1).all()) and np.count_nonzero(rows) == len(rows)
 
 
 def as_source(
@@ -98,17 +92,10 @@ def as_source(
                 f"the {name} inputs have shape {list(split.inputs.shape)}, and there are "
                 f"{len(split.labels):,} labels"
             )
-    kind, arrays, notes = interpreted(
-        [split.inputs for split in splits.values()], like, may_be_pictures
-    )
-    return Source(
-        kind,
-        {
-            name: Examples(array, splits[name].labels)
-            for name, array in zip(splits, arrays, strict=True)
-        },
-        notes,
-    )
+    inputs = [split.inputs for split in splits.values()]
+    kind, arrays, notes = interpreted(inputs, like, may_be_pictures)
+    pairs = zip(splits, arrays, strict=True)
+    return Source(kind, {name: Examples(x, splits[name].labels) for name, x in pairs}, notes)
 
 
 def interpreted(
@@ -118,20 +105,15 @@ def interpreted(
     first = arrays[0]
     if first.dtype.kind in "OSU" and first.ndim == 1:
         return "words", [np.array([_text(text) for text in array], object) for array in arrays], ()
-    if (
-        any(
-            array.dtype.kind not in "biuf" or array.shape[1:] != first.shape[1:] for array in arrays
-        )
-        or first.ndim > 4
-    ):
+    are_numbers = all(array.dtype.kind in "biuf" for array in arrays)
+    are_alike = all(array.shape[1:] == first.shape[1:] for array in arrays)
+    if not (are_numbers and are_alike and first.ndim <= 4):
         found = ", ".join(f"{array.dtype} {list(array.shape)}" for array in arrays)
         raise TfrawError(
             f"the inputs are {found}; expected numbers, as pictures or rows of one shape, or texts"
         )
-    low, high = (
-        float(np.min([array.min() for array in arrays])),
-        float(np.max([array.max() for array in arrays])),
-    )
+    low = float(np.min([array.min() for array in arrays]))
+    high = float(np.max([array.max() for array in arrays]))
     if not max(-low, high) < np.finfo(np.float32).max or math.isnan(low):
         raise TfrawError("the inputs hold a NaN or an infinity; remove or fill in those examples")
     if first.ndim <= 2:
@@ -143,11 +125,10 @@ def interpreted(
         is_picture = like.kind == "pictures" if like else fits_pixels
         shape = _unflattened(first, like) if is_picture and first.ndim == 2 else None
         if shape is None:
-            return (
-                "features",
-                [array.reshape(len(array), -1).astype(np.float32, copy=False) for array in arrays],
-                (),
-            )
+            rows = [
+                array.reshape(len(array), -1).astype(np.float32, copy=False) for array in arrays
+            ]
+            return "features", rows, ()
         arrays = [array.reshape(-1, *shape) for array in arrays]
     arrays, note = _as_pixels([_channels_last(array) for array in arrays], low, high)
     return "pictures", arrays, note
@@ -168,14 +149,12 @@ def _unflattened(rows: np.ndarray, like: Preprocessing | None) -> tuple[int, ...
     if 3 * side**2 != count or side < _SMALLEST_SIDE:
         return None
     # Colours are stored plane by plane or pixel by pixel. The right reading is the smoother one.
-    layouts = [(side, side, 3), (3, side, side)]
     sample = rows[:200].astype(np.float32)
-    return min(
-        layouts,
-        key=lambda shape: np.abs(
-            np.diff(_channels_last(sample.reshape(-1, *shape)), axis=1)
-        ).mean(),
-    )
+
+    def roughness(shape: tuple[int, ...]) -> float:
+        return float(np.abs(np.diff(_channels_last(sample.reshape(-1, *shape)), axis=1)).mean())
+
+    return min([(side, side, 3), (3, side, side)], key=roughness)
 
 
 def _channels_last(pictures: np.ndarray) -> np.ndarray:

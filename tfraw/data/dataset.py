@@ -105,9 +105,8 @@ class Split:
 
     def fingerprint(self) -> str:
         inputs, targets = (np.ascontiguousarray(array) for array in (self.inputs, self.targets))
-        return (
-            f"{len(self)} examples, crc32 {zlib.crc32(targets.data, zlib.crc32(inputs.data)):08x}"
-        )
+        checksum = zlib.crc32(targets.data, zlib.crc32(inputs.data))
+        return f"{len(self)} examples, crc32 {checksum:08x}"
 
 
 @dataclass(frozen=True)

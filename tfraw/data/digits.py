@@ -15,7 +15,6 @@ from scipy import ndimage
 from tfraw.data import pictures
 from tfraw.data.encoding import looks_like_mnist
 
-WORKING_SIDE = 640  # a larger picture is searched at this size
 _BOX, _FIELD, _CENTRE = 20, 28, 14
 _ZOOM = 3  # strokes are thickened at this multiple of the final size
 _THINNEST, _THICKEST = 2.3, 3.6  # stroke widths, in final pixels, that are left as they are
@@ -27,11 +26,7 @@ _FAINTEST = {True: 0.07, False: 0.2}
 def as_mnist(image: Image.Image) -> np.ndarray | None:
     """Bytes, [28, 28, 1]; or None if the picture is blank."""
     grey = _grey(image)
-    if (
-        grey.shape == (_FIELD, _FIELD)
-        and not grey[0, 0]
-        and looks_like_mnist(grey[None, :, :, None])
-    ):
+    if not grey[0, 0] and looks_like_mnist(grey[None, :, :, None]):
         return grey[:, :, None]
     levels = grey.astype(np.float32) / 255
     if max(grey.shape) > 200:
@@ -79,7 +74,7 @@ def _on_sheet(levels: np.ndarray, mark: _Mark) -> np.ndarray | None:
 
 def _grey(image: Image.Image) -> np.ndarray:
     image = image.copy()
-    image.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BOX)
+    image.thumbnail((pictures.SEARCHED_SIDE,) * 2, Image.Resampling.BOX)
     if image.mode.endswith("A"):  # strokes on a transparent canvas need the opposite behind them
         level, alpha = np.moveaxis(np.asarray(image.convert("LA"), np.float32), -1, 0)
         solid = level[alpha > 0.5 * alpha.max()]
@@ -177,21 +172,18 @@ def _with_usual_strokes(digit: np.ndarray) -> np.ndarray:
     is_inked = digit > 0.4
     scale = _ZOOM * _BOX / max(digit.shape)
     if scale < 1:  # a hairline would fade away in shrinking
-        digit = ndimage.maximum_filter(
-            np.pad(is_inked, round(1 / scale)), round(1 / scale) + 1
-        ).astype(np.float32)
+        reach = round(1 / scale)
+        digit = ndimage.maximum_filter(np.pad(is_inked, reach), reach + 1).astype(np.float32)
     large = np.pad(_resized(digit, scale * np.array(digit.shape)), 2 * _ZOOM)
     outline = np.hypot(*np.gradient(large)).sum()
     width = 2 * large.sum() / outline  # a stroke's area over half of its outline
     growth = (np.clip(width, _ZOOM * _THINNEST, _ZOOM * _THICKEST) - width) / 2
     if growth > 0:
-        return np.maximum(
-            large, np.clip(1 + growth - ndimage.distance_transform_edt(large < 0.45), 0, 1)
-        )
+        distance = ndimage.distance_transform_edt(large < 0.45)
+        return np.maximum(large, np.clip(1 + growth - distance, 0, 1))
     if growth < 0:
-        return np.minimum(
-            large, np.clip(ndimage.distance_transform_edt(large > 0.5) + max(growth, -_ZOOM), 0, 1)
-        )
+        depth = ndimage.distance_transform_edt(large > 0.5)
+        return np.minimum(large, np.clip(depth + max(growth, -_ZOOM), 0, 1))
     return large
 
 
@@ -200,19 +192,15 @@ def _centred(digit: np.ndarray) -> np.ndarray | None:
     if not len(rows):
         return None
     digit = digit[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
-    small = _resized(
-        digit,
-        _BOX / max(digit.shape) * np.array(digit.shape),
-        Image.Resampling.HAMMING,
-    )
+    shape = _BOX / max(digit.shape) * np.array(digit.shape)
+    small = _resized(digit, shape, Image.Resampling.HAMMING)
     top, left = (
         int(np.clip(round(_CENTRE - centre), 0, _FIELD - size))
         for centre, size in zip(ndimage.center_of_mass(small), small.shape, strict=True)
     )
     field = np.zeros([_FIELD, _FIELD], np.uint8)
-    field[top : top + small.shape[0], left : left + small.shape[1]] = np.rint(
-        255 * np.clip(small / small.max(), 0, 1)
-    )
+    levels = np.rint(255 * np.clip(small / small.max(), 0, 1))
+    field[top : top + small.shape[0], left : left + small.shape[1]] = levels
     return field[:, :, None]
 
 

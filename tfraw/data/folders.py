@@ -1,6 +1,5 @@
 """A folder with a subfolder for each class, of pictures or of text files."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,11 +14,9 @@ from tfraw.errors import TfrawError, listed
 
 def read(root: Path, request: Request) -> Source:
     named = {splitting.split_named(folder.name): folder for folder in _subfolders(root)}
-    roots = (
-        {name: folder for name, folder in named.items() if name}
-        if "train" in named
-        else {"train": root}
-    )
+    roots = {name: folder for name, folder in named.items() if name}
+    if "train" not in roots:
+        roots = {"train": root}
     found = {
         name: {folder.name: files_in(folder) for folder in _subfolders(top)}
         for name, top in roots.items()
@@ -106,11 +103,7 @@ def _read_pictures(splits: dict[str, Examples], request: Request, notes: list[st
                 f"pictures were resized to {shape[0]}x{shape[1]}; `image_size` chooses another size"
             )
     count = sum(len(split.labels) for split in splits.values())
-    memory.require_for_data(
-        count * math.prod(shape),
-        f"{count:,} pictures of shape {list(shape)}",
-        "lower `image_size` or `max_examples`",
-    )
+    pictures.require_memory(count, shape)
     loaded = {
         name: np.empty((len(split.labels), *shape), np.uint8) for name, split in splits.items()
     }
@@ -123,19 +116,15 @@ def _read_pictures(splits: dict[str, Examples], request: Request, notes: list[st
     if not request.like and all((picture == picture[..., :1]).all() for picture in loaded["train"]):
         grey = (*shape[:2], 1)  # grey pictures are often saved in colour
         loaded = {name: pictures.conformed(array, grey, "uint8") for name, array in loaded.items()}
-    return Source(
-        "pictures",
-        {name: Examples(loaded[name], splits[name].labels) for name in splits},
-        tuple(notes),
-    )
+    examples = {name: Examples(loaded[name], splits[name].labels) for name in splits}
+    return Source("pictures", examples, tuple(notes))
 
 
 def _find_digits(paths: np.ndarray, loaded: np.ndarray) -> None:
     """Read the pictures again, as `predict` would. A blank one is all black."""
     from tfraw.data import digits  # SciPy is slow to import
 
+    shape = loaded.shape[1:]
     for row, path in enumerate(paths):
-        found = digits.as_mnist(pictures.load(path, digits.WORKING_SIDE))
-        loaded[row] = (
-            0 if found is None else pictures.conformed(found[None], loaded.shape[1:], "uint8")[0]
-        )
+        found = digits.as_mnist(pictures.load(path, pictures.SEARCHED_SIDE))
+        loaded[row] = 0 if found is None else pictures.fitted(pictures.from_array(found), shape)

@@ -39,12 +39,9 @@ def read_folder(folder: Path, request: Request) -> Source | None:
     sets = set()
     for path in sorted([*folder.glob("*"), *folder.glob("*/*")], reverse=True):
         found = _NAME.fullmatch(path.name.lower())
-        if (
-            found
-            and path.is_file()
-            and not path.name.startswith(".")
-            and (split := splitting.split_named(found[2]))
-        ):
+        if not found or not path.is_file() or path.name.startswith("."):
+            continue
+        if split := splitting.split_named(found[2]):
             files[split, found[3]] = path  # of a file and its archive, the unpacked one wins
             sets.add(found[1].rstrip("-_."))
     if not files:
@@ -68,11 +65,9 @@ def read_folder(folder: Path, request: Request) -> Source | None:
         keep = splitting.kept(labels, request.settings)
         splits[split] = Examples(read_file(files[split, "image"], keep), labels[keep])
     source, name = arrays.as_source(splits), sets.pop()
-    return (
-        emnist.upright(source, name.removeprefix("emnist-"))
-        if name.startswith("emnist-")
-        else source
-    )
+    if name.startswith("emnist-"):
+        return emnist.upright(source, name.removeprefix("emnist-"))
+    return source
 
 
 def read_file(path: Path, keep: np.ndarray | None = None) -> np.ndarray:

@@ -10,7 +10,7 @@ from tfraw.blueprint.words import parse
 from tfraw.data import encoding, sources, splitting, text
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
 from tfraw.errors import TfrawError, listed, unknown
-from tfraw.recipes import RECIPES, is_own_model
+from tfraw.recipes import RECIPES
 from tfraw.settings import Settings, check_names, stand_in
 
 # The kinds of data that each setting applies to.
@@ -36,12 +36,11 @@ def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None =
     if wanted == "characters":
         _check_settings_apply(settings, wanted)
         window = settings.max_length or text.WINDOW
-        book = sources.read_book(settings.dataset)[
-            : settings.max_examples and settings.max_examples * window
-        ]
-        return text.character_dataset(
-            book, window, settings.vocabulary_size or text.VOCABULARY_SIZE, like
-        )
+        book = sources.read_book(settings.dataset)
+        if settings.max_examples:
+            book = book[: settings.max_examples * window]
+        size = settings.vocabulary_size or text.VOCABULARY_SIZE
+        return text.character_dataset(book, window, size, like)
 
     source = _read(Request(settings, wanted, like), in_memory)
     _check_settings_apply(settings, source.kind)
@@ -96,15 +95,14 @@ def load_other(
             for name in ("label_column", "text_column")
         }
         settings = replace(settings, **columns)
-    splits = _read(
-        Request(settings, like.kind, like, like.is_digits and not as_is), in_memory
-    ).splits
+    request = Request(settings, like.kind, like, finds_digits=like.is_digits and not as_is)
+    splits = _read(request, in_memory).splits
     if split:
         examples = splitting.complete(splits, settings.seed)[split]
+    elif "test" in splits:
+        split, examples = "test", splits["test"]
     else:
-        split, examples = (
-            ("test", splits["test"]) if "test" in splits else ("all", splitting.joined(splits))
-        )
+        split, examples = "all", splitting.joined(splits)
     if trained.target_class is not None:
         examples = splitting.against_the_rest(examples, trained.target_class)
     return split, encoding.encode(examples, like)
@@ -131,13 +129,9 @@ def _read(request: Request, in_memory: Any) -> Source:
         )
     if settings.max_examples is None:
         return source
-    return replace(
-        source,
-        splits={
-            name: split.take(splitting.kept(split.labels, settings))
-            for name, split in source.splits.items()
-        },
-    )
+    splits = source.splits.items()
+    cut = {name: split.take(splitting.kept(split.labels, settings)) for name, split in splits}
+    return replace(source, splits=cut)
 
 
 def _wanted_kind(settings: Settings) -> str | None:
@@ -146,11 +140,8 @@ def _wanted_kind(settings: Settings) -> str | None:
         return RECIPES[settings.model].reads
     embeds = bool(settings.layers) and parse(settings.layers or "")[0].kind == "embedding"
     is_book = settings.dataset.lower().endswith(".txt") and not settings.label_column
-    if is_book and (
-        embeds
-        or is_own_model(settings.model)
-        or (not settings.layers and settings.model not in RECIPES)
-    ):
+    is_unplanned = not settings.layers and settings.model not in RECIPES  # own, or none at all
+    if is_book and (embeds or is_unplanned):
         return "characters"
     return "words" if embeds else None
 

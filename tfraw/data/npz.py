@@ -25,9 +25,8 @@ def read(path: Path, request: Request) -> Source:
             key = member.removesuffix(".npy").lower()
             words = re.split(r"[-_ ]", _UNNAMED.get(key, key))
             roles = [_ROLES[word] for word in words if word in _ROLES]
-            named = [splitting.split_named(word) for word in words if word not in _ROLES] or [
-                "train"
-            ]
+            others = [word for word in words if word not in _ROLES] or ["train"]
+            named = list(map(splitting.split_named, others))
             if len(roles) == len(named) == 1 and named[0]:
                 members[named[0], roles[0]] = member
         names = sorted({"train", *(name for name, _ in members)})
@@ -41,25 +40,19 @@ def read(path: Path, request: Request) -> Source:
         for name in names:
             labels = arrays.as_labels(_read_member(archive, members[name, "labels"]))
             keep = splitting.kept(labels, request.settings)
-            splits[name] = Examples(
-                _read_member(archive, members[name, "inputs"], keep), labels[keep]
-            )
+            inputs = _read_member(archive, members[name, "inputs"], keep)
+            splits[name] = Examples(inputs, labels[keep])
     return arrays.as_source(splits, request.like)
 
 
 def _read_member(
     archive: zipfile.ZipFile, member: str, keep: np.ndarray | None = None
 ) -> np.ndarray:
-    name, stored = (
-        f"{member.removesuffix('.npy')} in {archive.filename}",
-        archive.getinfo(member).compress_size,
-    )
+    name = f"{member.removesuffix('.npy')} in {archive.filename}"
+    stored = archive.getinfo(member).compress_size
     with archive.open(member) as stream:
-        read_header = (
-            npy.read_array_header_1_0
-            if npy.read_magic(stream) == (1, 0)
-            else npy.read_array_header_2_0
-        )
+        is_version_1 = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
         shape, is_fortran, dtype = read_header(stream)
         if dtype.hasobject:
             raise TfrawError(

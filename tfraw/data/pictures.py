@@ -1,5 +1,6 @@
 """Open picture files as people have them, and bring pictures to one size and number of channels."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,21 +15,11 @@ from tfraw.errors import TfrawError
 # Only plain raster formats: Pillow would hand some others, such as EPS, to another program.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".pgm",
-    ".ppm",
-    ".pbm",
-    ".heic",
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".webp", ".pgm", ".ppm", ".pbm", ".heic"),
 )
 MOST_PIXELS = 120_000_000
+SEARCHED_SIDE = 640  # a larger picture is searched for a digit at this size
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _KEPT_SIDE, _SHRUNK_SIDE = 256, 64
 
@@ -99,9 +90,8 @@ def fitted(image: Image.Image, shape: Sequence[int]) -> np.ndarray:
             f"the model takes {channels} channels, and a picture has 1 to 4; "
             "pass arrays from Python"
         )
-    image = (image if channels in (2, 4) else on_background(image, "white")).convert(
-        _MODES[channels]
-    )
+    image = image if channels in (2, 4) else on_background(image, "white")
+    image = image.convert(_MODES[channels])
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)
 
 
@@ -110,16 +100,19 @@ def conformed(pictures: np.ndarray, shape: Sequence[int], dtype: str) -> np.ndar
     if pictures.shape[1:] == tuple(shape) and pictures.dtype == dtype:
         return pictures
     if pictures.shape[1:] != tuple(shape) or dtype == "uint8":
-        size = len(pictures) * int(np.prod(shape)) * np.dtype(dtype).itemsize
-        memory.require_for_data(
-            size,
-            f"{len(pictures):,} pictures of shape {list(shape)}",
-            "lower `image_size` or `max_examples`",
-        )
+        require_memory(len(pictures), shape, dtype)
         pictures = _as_bytes(pictures, shape)
     if pictures.shape[1:] != tuple(shape):
         pictures = np.stack([fitted(from_array(picture), shape) for picture in pictures])
     return pictures if dtype == "uint8" else pictures / np.float32(255)
+
+
+def require_memory(count: int, shape: Sequence[int], dtype: str = "uint8") -> None:
+    memory.require_for_data(
+        count * math.prod(shape) * np.dtype(dtype).itemsize,
+        f"{count:,} pictures of shape {list(shape)}",
+        "lower `image_size` or `max_examples`",
+    )
 
 
 def from_array(picture: np.ndarray) -> Image.Image:
@@ -149,12 +142,9 @@ def _as_bytes(pictures: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     if not is_plain or pictures.shape[-1] not in _MODES:
         raise TfrawError(
             f"these pictures have shape {list(pictures.shape[1:])} and values from "
-            f"{pictures.min():g} to "
-            f"{pictures.max():g}; to become {list(shape)} bytes they need 1 to 4 channels, and "
-            "values from 0 to 1 or to 255"
+            f"{pictures.min():g} to {pictures.max():g}; to become {list(shape)} bytes they need 1 "
+            "to 4 channels, and values from 0 to 1 or to 255"
         )
-    return (
-        pictures
-        if pictures.dtype == np.uint8
-        else np.rint(255 * pictures.clip(0, 1)).astype(np.uint8)
-    )
+    if pictures.dtype == np.uint8:
+        return pictures
+    return np.rint(255 * pictures.clip(0, 1)).astype(np.uint8)

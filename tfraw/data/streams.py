@@ -14,11 +14,7 @@ from tfraw.errors import TfrawError
 def drain(dataset: tf.data.Dataset, request: Request) -> tuple[np.ndarray, np.ndarray]:
     """All of its (input, label) pairs, batched or not; with `max_examples`, the first so many."""
     spec: Any = dataset.element_spec
-    if not (
-        isinstance(spec, tuple)
-        and len(spec) == 2
-        and all(isinstance(s, tf.TensorSpec) for s in spec)
-    ):
+    if not isinstance(spec, tuple) or list(map(type, spec)) != [tf.TensorSpec] * 2:
         raise TfrawError(
             "the tf.data.Dataset must give (input, label) pairs; try as_supervised=True, or map it"
         )

@@ -30,20 +30,14 @@ class Cells:
     def matrix(self, columns: list[int]) -> np.ndarray:
         """These columns as numbers, [rows, columns]: bytes if they all fit, or float32."""
         late = {column: self._parsed(column) for column in columns if column in self.texts}
-        place = {
-            column: index
-            for index, column in enumerate(
-                c for c in range(len(self.layout.names)) if c not in self.texts
-            )
-        }
-        matrix = (
-            np.take(self.numbers, [place.get(column, 0) for column in columns], axis=1)
-            if place
-            else np.empty([len(self.numbers), len(columns)], np.uint8)
-        )
-        matrix = matrix.astype(
-            np.result_type(matrix.dtype, *{values.dtype for values in late.values()}), copy=False
-        )
+        numeric = [column for column in range(len(self.layout.names)) if column not in self.texts]
+        place = {column: index for index, column in enumerate(numeric)}
+        if place:
+            matrix = np.take(self.numbers, [place.get(column, 0) for column in columns], axis=1)
+        else:
+            matrix = np.empty([len(self.numbers), len(columns)], np.uint8)
+        widest = np.result_type(matrix.dtype, *{values.dtype for values in late.values()})
+        matrix = matrix.astype(widest, copy=False)
         for index, column in enumerate(columns):
             if column in late:
                 matrix[:, index] = late[column]
@@ -59,11 +53,10 @@ class Cells:
         distinct, places = np.unique(self.texts[column], return_inverse=True)
         values = []
         for cell in distinct:
+            if self.layout.decimal == "," and "." in cell:  # a thousands separator
+                raise _not_a_number(self.path, self.name(column), cell)
             try:
-                is_grouped = self.layout.decimal == "," and "." in cell
-                values.append(
-                    float("x" if is_grouped else cell.replace(self.layout.decimal, ".") or "nan")
-                )
+                values.append(float(cell.replace(self.layout.decimal, ".") or "nan"))
             except ValueError:
                 raise _not_a_number(self.path, self.name(column), cell) from None
         return _narrowed(np.array(values, np.float32))[places]
@@ -80,11 +73,10 @@ def read(path: Path, layout: Layout, as_text: set[int]) -> Cells:
     numeric = [column for column in range(len(layout.names)) if column not in texts]
     blocks = []
     for batch in _batches(path, layout, as_text):
-        block = (
-            batch.select(numeric).to_tensor(null_to_nan=True).to_numpy()
-            if numeric
-            else np.empty([len(batch), 0], np.float32)
-        )
+        if numeric:
+            block = batch.select(numeric).to_tensor(null_to_nan=True).to_numpy()
+        else:
+            block = np.empty([len(batch), 0], np.float32)
         words = {
             column: compute.utf8_trim_whitespace(batch[column]).to_numpy(zero_copy_only=False)
             for column in texts
@@ -97,12 +89,8 @@ def read(path: Path, layout: Layout, as_text: set[int]) -> Cells:
         blocks.append(_narrowed(block if is_filled.all() else block[is_filled]))
         for column, cells in words.items():
             texts[column].extend(cells[is_filled])
-    return Cells(
-        path,
-        layout,
-        {column: np.array(cells, object) for column, cells in texts.items()},
-        np.concatenate(blocks),
-    )
+    arrays = {column: np.array(cells, object) for column, cells in texts.items()}
+    return Cells(path, layout, arrays, np.concatenate(blocks))
 
 
 def _batches(path: Path, layout: Layout, as_text: set[int]) -> Iterator[pa.RecordBatch]:
@@ -139,12 +127,11 @@ def _batches(path: Path, layout: Layout, as_text: set[int]) -> Iterator[pa.Recor
             ) from None
         if found := re.search(r"column #(\d+).*invalid value '(.*)'", str(error), re.DOTALL):
             raise _not_a_number(path, _name(layout, int(found[1])), found[2]) from None
-        cause = "it is not UTF-8 text; save it as CSV UTF-8" if "UTF8" in str(error) else error
-        cause = (
-            f"a row is longer than {LONGEST_ROW:,} bytes, the limit"
-            if "straddl" in str(error)
-            else cause
-        )
+        cause = str(error)
+        if "straddl" in cause:
+            cause = f"a row is longer than {LONGEST_ROW:,} bytes, the limit"
+        elif "UTF8" in cause:
+            cause = "it is not UTF-8 text; save it as CSV UTF-8"
         raise TfrawError(f"cannot read {path}: {cause}") from None
 
 

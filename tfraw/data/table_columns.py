@@ -40,9 +40,8 @@ def chosen(
     """The column that a setting names, or else the one with a usual name."""
     keys = [key(name) for name in layout.names]
     if choice is None:
-        found = [c for c, name in enumerate(keys) if name in usual_names[:2]] or [
-            c for c, name in enumerate(keys) if name in usual_names
-        ]
+        found = [column for column, name in enumerate(keys) if name in usual_names]
+        found = [column for column in found if keys[column] in usual_names[:2]] or found
         if "x" in keys and len(keys) > 2:  # then y is a coordinate
             found = [column for column in found if keys[column] != "y"]
         if len(found) > 1:
@@ -53,15 +52,11 @@ def chosen(
         return found[0] if found else None
     if key(choice) in keys:
         return keys.index(key(choice))
-    number = {"first": 1, "last": len(keys)}.get(
-        choice.lower(), int(choice) if choice.isdecimal() else 0
-    )
+    ends = {"first": 1, "last": len(keys)}
+    number = int(choice) if choice.isdecimal() else ends.get(choice.lower(), 0)
     if not 1 <= number <= len(keys):
-        raise unknown(
-            f"`{setting}`",
-            choice,
-            [*filter(None, layout.names), "first", "last", f"1 to {len(keys)}"],
-        )
+        known = [*filter(None, layout.names), *ends, f"1 to {len(keys)}"]
+        raise unknown(f"`{setting}`", choice, known)
     return number - 1
 
 
@@ -89,13 +84,8 @@ def guess_label(cells: Cells, columns: list[int], like: Preprocessing | None) ->
     ends = [c for c in likely if not cells.layout.numeric[c] and c in (columns[0], columns[-1])]
     likely = ends if len(ends) == sum(not cells.layout.numeric[c] for c in likely) == 1 else likely
     if len(likely) != 1:
-        could_be = (
-            f"it could be {' or '.join(map(cells.name, likely))}"
-            if likely
-            else "none looks like one"
-        )
         raise TfrawError(
-            f"{cells.path} has no column named label, and {could_be}; "
+            f"{cells.path} has no column named label, and {_candidates(cells, likely)}; "
             "choose with `label_column=NAME`, or first or last"
         )
     return likely[0]
@@ -114,18 +104,18 @@ def guess_text(cells: Cells, columns: list[int], like: Preprocessing | None) -> 
     for names in (like.columns if like else (), TEXT_NAMES[:1], TEXT_NAMES):
         if len(named := [c for c in columns if key(cells.layout.names[c]) in map(key, names)]) == 1:
             return named[0]
-    likely = (
-        worded if len(worded) == 1 else [column for column in worded if is_prose(cells, column)]
-    )
+    likely = [column for column in worded if len(worded) == 1 or is_prose(cells, column)]
     if len(likely) != 1:
-        could_be = (
-            f"it could be {' or '.join(map(cells.name, likely))}" if likely else "none holds any"
-        )
         raise TfrawError(
-            f"{cells.path} has no column named text, and {could_be}; "
+            f"{cells.path} has no column named text, and {_candidates(cells, likely)}; "
             "rename one, or in training choose with `text_column`"
         )
     return likely[0]
+
+
+def _candidates(cells: Cells, columns: list[int]) -> str:
+    names = " or ".join(map(cells.name, columns))
+    return f"it could be {names}" if names else "none looks like one"
 
 
 def inputs_in_order(cells: Cells, columns: list[int], like: Preprocessing | None) -> list[int]:

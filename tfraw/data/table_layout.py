@@ -11,15 +11,8 @@ from tfraw.data import text
 from tfraw.errors import TfrawError
 
 LABEL_NAMES = (
-    "label",
-    "labels",
-    "class",
-    "target",
-    "category",
-    "sentiment",
-    "species",
-    "digit",
-    "y",
+    *("label", "labels"),  # these win over the others
+    *("class", "target", "category", "sentiment", "species", "digit", "y"),
 )
 TEXT_NAMES = ("text", "review", "sentence", "tweet", "message", "comment", "content", "body")
 LONGEST_ROW = 2**24  # bytes
@@ -83,9 +76,8 @@ def sniff(path: Path, known_names: tuple[str, ...] = ()) -> Layout:
     ]
     decimal = "," if any(map(_DECIMAL_COMMA.fullmatch, numbers)) else "."
     skipped = rows[first + 1][0] if has_header else rows[first][0]
-    return Layout(
-        separator, quotes, skipped, tuple(top) if has_header else ("",) * width, numeric, decimal
-    )
+    names = tuple(top) if has_header else ("",) * width
+    return Layout(separator, quotes, skipped, names, numeric, decimal)
 
 
 def _rows(head: str, separator: str, quotes: bool) -> list[tuple[int, list[str]]]:
@@ -142,9 +134,8 @@ def _recurs(rows: list[tuple[int, list[str]]], index: int) -> bool:
 
 
 def _is_header(top: list[str], numeric: tuple[bool, ...], recurs: bool) -> bool:
-    if len(top) > 3 and [cell for cell in top if cell] == [
-        str(n) for n in range(sum(map(bool, top)))
-    ]:
+    filled = [cell for cell in top if cell]
+    if len(top) > 3 and filled == [str(number) for number in range(len(filled))]:
         return True  # the column numbers that pandas writes
     if any(numeric):
         return any(

@@ -1,7 +1,6 @@
 """Picture and text classification sets from tensorflow-datasets."""
 
 import contextlib
-import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 import requests
 import tensorflow_datasets as tfds
 
-from tfraw import memory
 from tfraw.data import arrays, emnist, pictures, splitting
 from tfraw.data.dataset import Examples, Request, Source
 from tfraw.errors import TfrawError, unknown
@@ -22,11 +20,8 @@ def read(name: str, request: Request) -> Source:
         builder = tfds.builder(name, data_dir=request.settings.data_dir)
     except tfds.core.registered.DatasetNotFoundError:
         usual = ["mnist", "fashion_mnist", "kmnist", "cifar10", "emnist/letters", "imdb_reviews"]
-        raise unknown(
-            "data set, file or folder",
-            name,
-            [*usual, *tfds.list_builders(with_community_datasets=False)],
-        ) from None
+        known = [*usual, *tfds.list_builders(with_community_datasets=False)]
+        raise unknown("data set, file or folder", name, known) from None
     except (ValueError, TypeError, AssertionError) as error:
         raise TfrawError(
             f"tensorflow-datasets cannot open {name}: {str(error).splitlines()[0]}"
@@ -44,9 +39,8 @@ def read(name: str, request: Request) -> Source:
     for ours, theirs in sorted(available.items(), key=lambda pair: pair[0] != "train"):
         if ours != "train" and theirs == available["train"]:
             continue
-        count = min(
-            builder.info.splits[theirs].num_examples, request.settings.max_examples or math.inf
-        )
+        count = builder.info.splits[theirs].num_examples
+        count = min(count, request.settings.max_examples or count)
         stream = builder.as_dataset(split=f"{theirs}[:{count}]").map(
             lambda example: (example[input_key], example[label_key])
         )
@@ -54,11 +48,7 @@ def read(name: str, request: Request) -> Source:
             shape = shape or pictures.common_shape(
                 [x.shape for x, _ in stream.take(200)], request.settings.image_size
             )
-            memory.require_for_data(
-                count * math.prod(shape),
-                f"{count:,} pictures of shape {list(shape)}",
-                "lower `image_size` or `max_examples`",
-            )
+            pictures.require_memory(count, shape)
         inputs, labels = _drain(stream, shape)
         if (labels >= 0).any():  # a competition's test split has its labels withheld
             splits[ours] = Examples(inputs, names[labels]).take(labels >= 0)
@@ -66,9 +56,8 @@ def read(name: str, request: Request) -> Source:
     if builder.name == "emnist":
         return emnist.upright(source, builder.builder_config.name)
     present = {label for split in splits.values() for label in split.labels.tolist()}
-    return replace(
-        source, classes=tuple(dict.fromkeys(label for label in names.tolist() if label in present))
-    )
+    classes = dict.fromkeys(label for label in names.tolist() if label in present)
+    return replace(source, classes=tuple(classes))
 
 
 def _keys(builder: Any, name: str) -> tuple[str, str]:
@@ -101,13 +90,10 @@ def _prepare(builder: Any, name: str) -> None:
     # The library itself would retry for minutes.
     if (url := next(iter(missing), "")).startswith("http") and not _is_reachable(url):
         raise TfrawError(f"cannot download {name}: its server cannot be reached. {by_hand}")
+    config = tfds.download.DownloadConfig(manual_dir=manual, try_download_gcs=False)
     try:
         with contextlib.redirect_stdout(sys.stderr):  # its announcements are progress, not results
-            builder.download_and_prepare(
-                download_config=tfds.download.DownloadConfig(
-                    manual_dir=manual, try_download_gcs=False
-                )
-            )
+            builder.download_and_prepare(download_config=config)
     except Exception as error:  # each data set's own code runs here, and may raise anything
         raise TfrawError(
             f"cannot prepare {name}: {str(error).strip()[:300]}\n{by_hand}".strip()

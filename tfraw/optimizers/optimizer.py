@@ -24,12 +24,11 @@ class Optimizer:
         *,
         clip_norm: float | None = None,
     ) -> None:
-        self.variables: list[tf.Variable] = list(
-            variables.values() if isinstance(variables, Mapping) else variables
-        )
-        self.names = (
-            list(variables) if isinstance(variables, Mapping) else [v.name for v in self.variables]
-        )
+        if isinstance(variables, Mapping):
+            self.names, self.variables = list(variables), list(variables.values())
+        else:
+            self.variables = list(variables)
+            self.names = [variable.name for variable in self.variables]
         self.learning_rate, self.clip_norm = learning_rate, clip_norm
         # A variable, because a Python number would freeze at its value when the step was traced.
         self.step = tf.Variable(0, dtype=tf.int64, trainable=False, name="step")

@@ -25,9 +25,10 @@ class SGD(Optimizer):
         if self.momentum:
             (velocity,) = slots
             velocity.assign(self.momentum * velocity - rate * gradient)
-            variable.assign_add(
-                self.momentum * velocity - rate * gradient if self.nesterov else velocity
-            )
+            if self.nesterov:
+                variable.assign_add(self.momentum * velocity - rate * gradient)
+            else:
+                variable.assign_add(velocity)
         elif tuned.runs_kernels():
             updates.gradient_descent(variable, gradient, rate)
         else:
