@@ -77,6 +77,7 @@ def test_models_lists_every_recipe(command):
         ("--model=mlp --hidden=64,32", "--layers="),
         ("--model=mlp --hidden=2000000000", "GB of memory"),
         ("--momentum=0.9", "does not apply to adam"),
+        ("--shift=28", "out of its 28 pixels"),
         ("--max_length=9", "applies to words and characters"),
         ("--model=six_conv --target_class=66", "did you mean '6'"),
         ("--model=char_lstm", "--dataset=book.txt"),

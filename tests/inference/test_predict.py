@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 import tfraw
 from tests.data.writing import write_pictures, write_table
-from tests.fixtures import mnist
+from tests.fixtures import digits, mnist
 from tfraw import TfrawError, ops
 
 IMAGES, LABELS = mnist().test.inputs[:40, :, :, 0], mnist().test.targets[:40]
@@ -133,3 +133,15 @@ def test_evaluating_on_other_data_matches_classes_by_name(mlp_run, tmp_path):
     assert [each.label for each in scores.classes if each.examples] == ["4", "7"]
     with pytest.raises(TfrawError, match="never learnt: cat"):
         tfraw.evaluate(mlp_run, write_pictures(tmp_path, IMAGES[:1], ["cat"]))
+
+
+def test_one_example_at_a_time_gives_the_same_before_and_after_compiling(tmp_path):
+    run = tfraw.train(tmp_path, layers="conv12x3,batch_norm,relu,pool2", dataset=digits(), steps=2)
+    evaluator, inputs = tfraw.open_run(run).evaluator, digits().test.inputs[:120]
+    singly = np.concatenate([evaluator.logits(example[None]) for example in inputs])
+    np.testing.assert_allclose(singly, evaluator.logits(inputs), atol=1e-5)
+
+
+def test_as_is_needs_other_data(mlp_run):
+    with pytest.raises(TfrawError, match="`as_is` is for reading another `dataset`"):
+        tfraw.evaluate(mlp_run, as_is=True)

@@ -63,6 +63,11 @@ def test_a_mistake_in_it_is_named(command, tmp_path, changes, message):
     assert message in ran.err
 
 
+def test_returning_a_softmax_gets_a_warning(command, tmp_path):
+    write(tmp_path, result="tf.nn.softmax(logits)")
+    assert "returns a softmax" in command(*TRAIN).err
+
+
 def test_a_misspelt_class_gets_the_right_one(command, tmp_path):
     write(tmp_path)
     assert "did you mean 'MyNet'" in command("--model=net.py:Mynet").err

@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import statistics
 import subprocess
 import time
 from collections import Counter
@@ -119,3 +120,17 @@ def test_memory_stays_flat_over_100_000_steps(tmp_path):
     ]
     half = len(megabytes) // 2
     assert min(megabytes[-half // 4 :]) - min(megabytes[: half // 4]) < 30
+
+
+@posix_only
+def test_memory_stays_flat_over_a_comparison_of_30_trials(tmp_path):
+    arguments = ["--model=mlp", "--vary=activation=relu,tanh", "--seeds=15", "--steps=5"]
+    with start("compare", *arguments, "--max_examples=100", cwd=tmp_path) as process:
+        megabytes = [
+            psutil.Process(process.pid).memory_info().rss / 1e6
+            for line in process.stderr
+            if line.startswith("trial")
+        ]
+        assert "deviation of 15 seeds" in process.stdout.read()
+    assert len(megabytes) == 30
+    assert statistics.median(megabytes[20:]) - statistics.median(megabytes[:10]) < 30

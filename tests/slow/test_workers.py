@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 
 import tfraw
@@ -81,15 +82,8 @@ def assert_succeed(processes):
 
 
 def test_two_devices_and_then_one(tmp_path):
-    arguments = [
-        sys.executable,
-        "-c",
-        TWO_DEVICES,
-        *FLAGS,
-        "--steps=30",
-        "--strategy=mirrored",
-        f"--run_dir={tmp_path / 'run'}",
-    ]
+    flags = [*FLAGS, "--steps=30", "--strategy=mirrored", f"--run_dir={tmp_path / 'run'}"]
+    arguments = [sys.executable, "-c", TWO_DEVICES, *flags]
     ran = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True, timeout=180)
     assert "2 replicas" in ran.stderr
     assert ran.returncode == 0, ran.stderr
@@ -103,13 +97,14 @@ def test_two_workers_of_whom_only_the_chief_writes(launch, tmp_path):
     assert_trained_as_one_device(tmp_path / "run", tmp_path / "alone")
 
 
-@pytest.mark.parametrize("victim", [0, 1])
-def test_when_a_worker_is_killed_the_other_ends_and_the_run_resumes(launch, tmp_path, victim):
+@pytest.mark.parametrize(("victim", "fate"), [(0, "kill"), (1, "kill"), (1, "suspend")])
+def test_when_a_worker_is_lost_the_other_ends_and_the_run_resumes(launch, tmp_path, victim, fate):
     folders = [tmp_path / "run"] * 2
     workers = launch(*FLAGS, "--steps=100", "--checkpoint_seconds=0.2", folders=folders)
     assert any(line.startswith("step 40") for line in workers[0].stdout)
-    workers[victim].kill()
+    getattr(psutil.Process(workers[victim].pid), fate)()  # suspended, it falls silent
     _, errors = workers[1 - victim].communicate(timeout=60)
+    workers[victim].kill()
     assert workers[1 - victim].returncode == 1
     assert "lost touch with another worker" in errors
     assert "Traceback" not in errors

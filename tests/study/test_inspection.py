@@ -160,6 +160,13 @@ class TestProfile:
             {name: v.numpy() for name, v in run.network.variables.items()}, weights_of(mlp_run)
         )
 
+    def test_a_fused_kernel_counts_for_the_layer_of_its_product(self, monkeypatch):
+        monkeypatch.setattr(profile, "_SECONDS", 0.01)
+        monkeypatch.setattr(profile, "_WAYS", {})
+        found = tfraw.profile(layers="conv8x3,relu,pool2,dense16,relu", dataset=digits())
+        forward = {k.layer for k in found.kernels if k.gflops and k.part == "forward"}
+        assert forward == {"conv1", "dense1", "output"}
+
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_explain_shows_real_numbers_and_sources(command, name):

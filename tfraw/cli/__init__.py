@@ -1,6 +1,6 @@
 """The command line: flags in, text out. Each command is a module with a thin call to the library.
 
-A command's module has `ARGUMENTS`, `define(flags)` and `run(arguments, options)`, and its
+A command's module has `ARGUMENTS`, `define(flags)` and `run(arguments, options, as_json)`, and its
 docstring is its help. It imports the library inside `run`, so help and mistakes answer at once.
 """
 
@@ -36,7 +36,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
-    terminal.set_up()
+    terminal.set_up(is_the_program=argv is None)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = terminal.show_warning
@@ -84,4 +84,5 @@ def _dispatch(words: list[str]) -> int:
     dataset = options.get("dataset", "mnist")
     if dataset != "mnist" and not os.path.exists(dataset):  # tensorflow-datasets would import it
         terminal.import_tensorflow()
-    return int(command.run(arguments, options) or 0)
+    as_json = options.pop("json", False)
+    return int(command.run(arguments, options, as_json) or 0)

@@ -7,7 +7,9 @@
 Repeat the command to go on after an interruption.
 """
 
+import os
 import signal
+import sys
 from typing import TYPE_CHECKING, Any
 
 from tfraw.cli import terminal
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from tfraw.study.compare import Comparison, Spread
 
 ARGUMENTS = ""
+_TRIALS_TO_A_PROCESS = 10
 
 
 def define(flags: Parser) -> None:
@@ -35,10 +38,9 @@ def define(flags: Parser) -> None:
     flags.add_settings(name for name in SETTINGS if name != "layers")
 
 
-def run(_: list[str], options: dict[str, Any]) -> int:
+def run(_: list[str], options: dict[str, Any], as_json: bool) -> int:
     from tfraw.study.trials import lay_out
 
-    as_json = options.pop("json", False)
     options.pop("resume", None)  # a comparison always goes on from what its folder holds
     vary = _variations(options)
     path, trials = lay_out(vary, options.pop("seeds", None), options.pop("run_dir", None), options)
@@ -46,10 +48,12 @@ def run(_: list[str], options: dict[str, Any]) -> int:
     from tfraw.study.compare import sum_up
     from tfraw.training.loop import Training
 
-    for number, trial in enumerate(trials, 1):
-        terminal.note(
-            f"trial {number} of {len(trials)}: {trial.variant}, seed {trial.settings['seed']}"
-        )
+    pending = [(number, trial) for number, trial in enumerate(trials, 1) if not trial.is_over]
+    for trained, (number, trial) in enumerate(pending):
+        if trained == _TRIALS_TO_A_PROCESS:
+            _repeat_the_command()
+        seed = trial.settings["seed"]
+        terminal.note(f"trial {number} of {len(trials)}: {trial.variant}, seed {seed}")
         try:
             trial.run(lambda job: follow(Training(job)))
         except InterruptedRun as stop:
@@ -58,6 +62,15 @@ def run(_: list[str], options: dict[str, Any]) -> int:
     comparison = sum_up(path, trials)
     (terminal.say_json if as_json else _show)(comparison)
     return 0
+
+
+def _repeat_the_command() -> None:
+    """Go on in a fresh interpreter, since nothing else frees the code that XLA has compiled.
+
+    Windows cannot replace a process, and a program that merely calls `main` must not be replaced.
+    """
+    if os.name == "posix" and terminal.owns_the_process:
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _variations(options: dict[str, Any]) -> dict[str, list[Any]]:
@@ -112,6 +125,5 @@ def _show(comparison: "Comparison") -> None:
 def _percent(spread: "Spread | None") -> str:
     if spread is None:
         return ""
-    return f"{100 * spread.mean:.2f}" + (
-        "" if spread.deviation is None else f" +- {100 * spread.deviation:.2f}"
-    )
+    deviation = "" if spread.deviation is None else f" +- {100 * spread.deviation:.2f}"
+    return f"{100 * spread.mean:.2f}{deviation}"

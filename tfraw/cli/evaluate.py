@@ -21,11 +21,10 @@ def define(flags: Parser) -> None:
     flags.add_settings(("dataset", *READING))
 
 
-def run(arguments: list[str], options: dict[str, Any]) -> None:
+def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     terminal.import_tensorflow(for_run=arguments[0])
     from tfraw.inference.evaluate import evaluate
 
-    as_json = options.pop("json", False)
     scores = evaluate(arguments[0], **options)
     if as_json:
         terminal.say_json(scores)

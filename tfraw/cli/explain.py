@@ -16,12 +16,12 @@ def define(_: Parser) -> None:
     """It has no flags of its own."""
 
 
-def run(arguments: list[str], options: dict[str, Any]) -> None:
+def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     terminal.import_tensorflow()
     from tfraw.study.explain import explain
 
     found = explain(*arguments)
-    if options.get("json"):
+    if as_json:
         terminal.say_json(found)
     elif isinstance(found, dict):
         terminal.say_table(("op", "what it does"), found.items(), "ll")

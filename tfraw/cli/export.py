@@ -23,12 +23,11 @@ def define(flags: Parser) -> None:
     flags.add_own_model()
 
 
-def run(arguments: list[str], options: dict[str, Any]) -> None:
+def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     extras.require(options.get("format", ""))
     terminal.import_tensorflow(for_run=arguments[0])
     from tfraw.inference.export import export
 
-    as_json = options.pop("json", False)
     with terminal.hushed():  # the converters write straight to the terminal
         written = export(arguments[0], **options)
     if as_json:

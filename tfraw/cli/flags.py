@@ -96,7 +96,7 @@ class Parser:
 
     def help(self, about: str, commands: Mapping[str, str]) -> str:
         usage = f"usage: {program()} {'[COMMAND]' if commands else self.name} {self.arguments}"
-        about = about.strip().replace("tfraw ", f"{program()} ")
+        about = re.sub(r"(?m)^ *tfraw ", lambda _: f"  {program()} ", about.strip())
         sections = [f"{usage.rstrip()} [--flags]", respelt(about)]
         if commands:
             sections.append(_section("Commands (each has its own --help)", commands))
@@ -106,9 +106,8 @@ class Parser:
 
     def _meaning(self, name: str) -> str:
         choices = self.values[name].choices
-        return self.flags[name].help.replace("`", "") + (
-            f" ({', '.join(choices)})" if choices else ""
-        )
+        meaning = self.flags[name].help.replace("`", "")
+        return f"{meaning} ({', '.join(choices)})" if choices else meaning
 
     def _checked(self, name: str, value: Any) -> Any:
         if self.values[name].type is tuple:
@@ -140,12 +139,10 @@ class Parser:
         if not found or found[1] not in self.values:
             return TfrawError(complaint)
         name, text = found.groups()
-        way_out = (
-            "; for more layers, use `layers=dense256,relu,dense128,relu`"
-            if name == "hidden"
-            else ""
-        )
-        return TfrawError(f"`{name}` is {text!r}; expected {self.values[name].expected}{way_out}")
+        message = f"`{name}` is {text!r}; expected {self.values[name].expected}"
+        if name == "hidden":
+            message += "; for more layers, use `layers=dense256,relu,dense128,relu`"
+        return TfrawError(message)
 
 
 def _section(title: str, entries: Mapping[str, str]) -> str:

@@ -22,11 +22,10 @@ def define(flags: Parser) -> None:
     flags.add_own_model()
 
 
-def run(arguments: list[str], options: dict[str, Any]) -> None:
+def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     terminal.import_tensorflow(for_run=arguments[0])
     from tfraw.inference.generate import generate
 
-    as_json = options.pop("json", False)
     text = generate(arguments[0], **options)
     if as_json:
         terminal.say_json({"prompt": options.get("prompt", ""), "text": text})

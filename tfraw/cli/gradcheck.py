@@ -19,8 +19,7 @@ def define(flags: Parser) -> None:
     flags.add_settings(("l1", "l2", "label_smoothing", "seed", "plain"))
 
 
-def run(arguments: list[str], options: dict[str, Any]) -> int:
-    as_json = options.pop("json", False)
+def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> int:
     terminal.import_tensorflow_for(arguments, options)
     from tfraw.study.gradcheck import gradcheck
 

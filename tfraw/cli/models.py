@@ -16,7 +16,7 @@ def define(_: Parser) -> None:
     """It has no flags of its own."""
 
 
-def run(_: list[str], options: dict[str, Any]) -> None:
+def run(_: list[str], options: dict[str, Any], as_json: bool) -> None:
     defaults = asdict(Settings())
     models: list[dict[str, Any]] = []
     for name, recipe in RECIPES.items():
@@ -33,7 +33,7 @@ def run(_: list[str], options: dict[str, Any]) -> None:
                 "settings": settings,
             }
         )
-    if options.get("json"):
+    if as_json:
         terminal.say_json(models)
         return
     for model in models:

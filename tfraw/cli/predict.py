@@ -23,12 +23,11 @@ def define(flags: Parser) -> None:
     flags.add_own_model()
 
 
-def run(arguments: list[str], options: dict[str, Any]) -> int:
+def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> int:
     terminal.import_tensorflow(for_run=arguments[0])
     from tfraw.inference.inputs import BLANK
     from tfraw.inference.predict import predict
 
-    as_json = options.pop("json", False)
     predictions = predict(*arguments, **options)
     failures = [each.error for each in predictions if each.error and each.error != BLANK]
     if as_json:

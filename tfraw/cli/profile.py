@@ -19,8 +19,7 @@ def define(flags: Parser) -> None:
     flags.add_settings((*STEP_SETTINGS, "mode"))
 
 
-def run(arguments: list[str], options: dict[str, Any]) -> None:
-    as_json = options.pop("json", False)
+def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     terminal.import_tensorflow_for(arguments, options)
     from tfraw.study.profile import profile
 

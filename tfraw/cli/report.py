@@ -15,12 +15,12 @@ def define(flags: Parser) -> None:
     flags.add_own_model()
 
 
-def run(arguments: list[str], options: dict[str, Any]) -> None:
+def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     terminal.import_tensorflow(for_run=arguments[0])
     from tfraw.study.report import report
 
     path = report(arguments[0], options.get("model"))
-    if options.get("json"):
+    if as_json:
         terminal.say_json({"report": path})
     else:
         terminal.say(f"wrote {path}")

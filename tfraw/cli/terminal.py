@@ -16,9 +16,12 @@ from tfraw.settings import Settings
 from tfraw.training import signals
 
 verbose = False  # whether TensorFlow and other libraries may speak
+owns_the_process = False  # whether tfraw is the program, rather than called by one
 
 
-def set_up() -> None:
+def set_up(is_the_program: bool) -> None:
+    global owns_the_process
+    owns_the_process = is_the_program
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # no class name may crash a narrow locale
             stream.reconfigure(errors="backslashreplace")
@@ -59,9 +62,8 @@ def import_tensorflow(for_run: str | None = None) -> None:
 def import_tensorflow_for(arguments: list[str], options: dict[str, Any]) -> None:
     """The same for a command that takes a run or a model, once its flags are known to be sound."""
     if not arguments:
-        recipes.resolve(
-            **{"dataset": "any", **{k: v for k, v in options.items() if hasattr(Settings, k)}}
-        )
+        settings = {name: value for name, value in options.items() if hasattr(Settings, name)}
+        recipes.resolve(**{"dataset": "any", **settings})
     import_tensorflow(*arguments)
 
 
@@ -156,9 +158,7 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
         task = bar.add_task(printable(label), total=total)
 
         def move(done: int) -> None:
-            if (
-                bar.tasks[0].completed == 0
-            ):  # steps before a resume must not count towards the speed
+            if not bar.tasks[0].completed:  # steps before a resume must not count towards the pace
                 bar.reset(task, completed=done)
             bar.update(task, completed=done)
 

@@ -31,10 +31,9 @@ def define(flags: Parser) -> None:
     flags.add("resume", SWITCH, "go on with the run in --run_dir; more --steps extend it", "Run")
 
 
-def run(_: list[str], options: dict[str, Any]) -> int:
+def run(_: list[str], options: dict[str, Any], as_json: bool) -> int:
     from tfraw.training.job import prepare
 
-    as_json = options.pop("json", False)
     job = prepare(**options)
     terminal.import_tensorflow()
     from tfraw.training.loop import Training

@@ -54,8 +54,9 @@ def evaluate(
     for name in reading:
         if name not in READING:
             raise unknown("argument", name, READING)
-        if dataset is None:
-            raise TfrawError(f"`{name}` is for reading another `dataset`; drop it, or give one")
+    if dataset is None and (reading or as_is):
+        name = next(iter(reading), "as_is")
+        raise TfrawError(f"`{name}` is for reading another `dataset`; drop it, or give one")
     run = open_run(run, model)
     if dataset is None:
         split, examples = split or "test", run.dataset().splits[split or "test"]

@@ -89,9 +89,12 @@ def _saved_model(network: Network, path: Path) -> Runtime:
     module = _serving(network)
     tf.saved_model.save(module, str(path), signatures=module.serve)
     loaded = tf.saved_model.load(str(path))
-    return lambda x: loaded.signatures["serving_default"](inputs=tf.constant(x))[
-        "probabilities"
-    ].numpy()
+
+    def run(x: np.ndarray) -> np.ndarray:
+        outputs = loaded.signatures["serving_default"](inputs=tf.constant(x))
+        return outputs["probabilities"].numpy()
+
+    return run
 
 
 def _tflite(network: Network, path: Path) -> Runtime:

@@ -23,12 +23,9 @@ def generate(
     model: Any = None,
 ) -> str:
     """The prompt and `length` more characters. At temperature 0 each is simply the likeliest."""
-    for name, value, values in (
-        ("length", length, COUNT),
-        ("temperature", temperature, AMOUNT),
-        ("seed", seed, WHOLE),
-    ):
-        values.check(name, value)
+    COUNT.check("length", length)
+    AMOUNT.check("temperature", temperature)
+    WHOLE.check("seed", seed)
     if length > _MOST_CHARACTERS:
         raise TfrawError(f"`length` is {length:,}; the most is {_MOST_CHARACTERS:,}")
     run = open_run(run, model)
@@ -39,14 +36,8 @@ def generate(
             "train `model=char_lstm`, or use predict"
         )
     start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
-    sample = tf.function(_sample, autograph=False)
-    ids = sample(
-        _reader(run),
-        tf.constant(encode_characters(start, vocabulary)[None]),
-        length,
-        temperature,
-        seed,
-    )
+    start_ids = tf.constant(encode_characters(start, vocabulary)[None])
+    ids = tf.function(_sample, autograph=False)(_reader(run), start_ids, length, temperature, seed)
     return prompt + "".join(vocabulary[index] for index in ids.numpy())
 
 

@@ -64,7 +64,7 @@ class Reader:
         elif data.is_text and path.suffix.lower() not in pictures.SUFFIXES:
             yield Item(name, text.encode_words([text.read_file(path)], data)[0])
         else:
-            side = 640 if self.finds_digits else max(data.shape[:2])
+            side = pictures.SEARCHED_SIDE if self.finds_digits else max(data.shape[:2])
             yield self._picture(name, pictures.load(path, side))
 
     def _picture(self, name: str, image: Image.Image) -> Item:
@@ -86,11 +86,8 @@ class Reader:
 
         rows = read_unlabelled(path, self.preprocessing, self.label_column)
         for index, example in enumerate(self._encoded(rows.inputs)):
-            yield Item(
-                f"{name}:{index + 1}",
-                example,
-                row_id=rows.ids and (rows.ids[0], rows.ids[1][index]),
-            )
+            row_id = rows.ids and (rows.ids[0], rows.ids[1][index])
+            yield Item(f"{name}:{index + 1}", example, row_id=row_id)
 
     def _array(self, values: np.ndarray) -> Iterator[Item]:
         shape = self.preprocessing.shape
@@ -119,11 +116,6 @@ def _is_path(words: str) -> bool:
 
     So a text such as "docs" or "." is not mistaken for a folder that happens to be there.
     """
-    is_file_name = Path(words).suffix.lower() in (".txt", *TABLES)
-    if is_file_name and len(words.split()) == 1:
-        return True
-    return (
-        os.path.isfile(words)
-        if is_file_name
-        else os.path.exists(words) and bool({"/", os.sep} & set(words[1:]))
-    )
+    if Path(words).suffix.lower() in (".txt", *TABLES):
+        return len(words.split()) == 1 or os.path.isfile(words)
+    return os.path.exists(words) and bool({"/", os.sep} & set(words[1:]))

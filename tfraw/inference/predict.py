@@ -1,6 +1,7 @@
 """Classify pictures, folders, tables, texts or arrays with a trained network."""
 
 import csv
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 from tfraw import ops
 from tfraw.data import pictures
 from tfraw.errors import TfrawError
-from tfraw.inference.inputs import Item, Reader
+from tfraw.inference.inputs import BLANK, Item, Reader
 from tfraw.inference.run import RunLike, open_run
 from tfraw.outputs import new_file
 
@@ -69,9 +70,8 @@ def predict(
     if sheet:
         _draw_sheet(items, predictions).save(sheet)
     if submission and examples:
-        _write_submission(
-            Path(submission), items, predictions, "ImageId" if data.kind == "pictures" else "Id"
-        )
+        id_name = "ImageId" if data.kind == "pictures" else "Id"
+        _write_submission(Path(submission), items, predictions, id_name)
     return predictions
 
 
@@ -93,27 +93,21 @@ def _draw_sheet(items: list[Item], predictions: list[Prediction]) -> Image.Image
     """Each picture as the network got it, with its name and the top guesses."""
     shown = list(zip(items, predictions, strict=True))[:_SHEET_TILES]
     width, height = _TILE + 16, _TILE + 76
-    size = (
-        width * min(len(shown) or 1, _SHEET_COLUMNS),
-        height * -(-(len(shown) or 1) // _SHEET_COLUMNS),
-    )
-    sheet = Image.new("RGB", size, "white")
+    tiles = max(len(shown), 1)
+    columns, rows = min(tiles, _SHEET_COLUMNS), math.ceil(tiles / _SHEET_COLUMNS)
+    sheet = Image.new("RGB", (width * columns, height * rows), "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
     for index, (item, prediction) in enumerate(shown):
         left, top = index % _SHEET_COLUMNS * width + 8, index // _SHEET_COLUMNS * height + 6
         draw.text((left, top), Path(item.name).name[-17:], "grey", font)
         if item.example is not None:
-            sheet.paste(
-                pictures.viewable(item.example).resize((_TILE, _TILE), Image.Resampling.NEAREST),
-                (left, top + 16),
-            )
+            tile = pictures.viewable(item.example).resize((_TILE, _TILE), Image.Resampling.NEAREST)
+            sheet.paste(tile, (left, top + 16))
         lines = [f"{label[:12]}  {chance:.1%}" for label, chance in prediction.guesses.items()]
-        for line, words in enumerate(
-            lines or ["blank" if item.problem == "blank" else "unreadable"]
-        ):
-            draw.text(
-                (left, top + _TILE + 20 + 15 * line), words, "grey" if line else "black", font
-            )
+        excuse = BLANK if item.problem == BLANK else "unreadable"
+        for line, words in enumerate(lines or [excuse]):
+            place = (left, top + _TILE + 20 + 15 * line)
+            draw.text(place, words, "grey" if line else "black", font)
     return sheet
 
 
@@ -134,7 +128,6 @@ def _write_submission(
 
 def _inert(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
-        r"[-+][\d.]*", cell
-    )
+    is_number = re.fullmatch(r"[-+][\d.]*", cell)
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number
     return f"'{cell}" if is_formula else cell

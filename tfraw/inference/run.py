@@ -56,8 +56,7 @@ class Run:
             if split.fingerprint() != self.config.fingerprints[name]:
                 raise TfrawError(
                     f"{self.settings.dataset} has changed since this run was trained, so its "
-                    "splits "
-                    "cannot be made again; to use it as new data, give "
+                    "splits cannot be made again; to use it as new data, give "
                     f"`dataset={self.settings.dataset}`"
                 )
         return dataset

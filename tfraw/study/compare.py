@@ -132,6 +132,5 @@ def _variant(name: str, trials: list[Trial]) -> Variant:
 
 
 def _rank(variant: Variant) -> tuple[bool, float]:
-    return bool(
-        variant.diverged
-    ), -variant.validation_accuracy.mean if variant.validation_accuracy else 0
+    accuracy = variant.validation_accuracy.mean if variant.validation_accuracy else 0
+    return bool(variant.diverged), -accuracy

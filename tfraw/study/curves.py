@@ -32,13 +32,12 @@ def curves(run: str | os.PathLike[str]) -> Figure:
 
 def curves_of(history: History, measures: Sequence[str]) -> Figure:
     figure = Plot(figsize=(4.6 * len(measures), 3.2), dpi=110, layout="constrained")
-    for axes, measure in zip(
-        figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True
-    ):
+    (panels,) = figure.subplots(1, len(measures), squeeze=False)
+    for axes, measure in zip(panels, measures, strict=True):
         for split, colour in (("train", "C0"), ("validation", "C1")):
             rows = [row for row in history if getattr(row, f"{split}_{measure}") is not None]
             values = [getattr(row, f"{split}_{measure}") for row in rows]
-            _line(axes, [row.step for row in rows], values, colour, label=split)
+            draw_line(axes, [row.step for row in rows], values, colour, label=split)
         dress(axes, "step", measure)
         _frame_after_the_start(axes)
         axes.legend(frameon=False)
@@ -64,12 +63,8 @@ def curves_together(variants: Mapping[str, Sequence[History]]) -> Figure:
                 continue
             x = np.mean([[getattr(seed, along) for seed in row] for row in rows], axis=1)
             y = np.array([[getattr(seed, f"validation_{measure}") for seed in row] for row in rows])
-            label = (
-                textwrap.shorten(name.replace(",", ", "), 150)
-                .replace(", ", ",")
-                .replace("$", r"\$")
-            )
-            _line(axes, x.tolist(), y.mean(axis=1).tolist(), f"C{index}", label=label)
+            label = textwrap.shorten(name.replace(",", ", "), 150).replace(", ", ",")
+            draw_line(axes, x.tolist(), y.mean(axis=1).tolist(), f"C{index}", label=label)
             axes.fill_between(
                 x, y.min(axis=1), y.max(axis=1), color=f"C{index}", alpha=0.15, linewidth=0
             )
@@ -85,7 +80,8 @@ def curves_together(variants: Mapping[str, Sequence[History]]) -> Figure:
     return figure
 
 
-def _line(axes: Axes, x: Sequence[float], y: Sequence[float], colour: str, label: str) -> None:
+def draw_line(axes: Axes, x: Sequence[float], y: Sequence[float], colour: str, label: str) -> None:
+    label = label.replace("$", r"\$")  # or matplotlib would read it as mathematics
     axes.plot(x, y, color=colour, label=label, marker="." if len(x) <= 50 else "")
 
 

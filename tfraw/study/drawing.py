@@ -38,12 +38,10 @@ def listing(operations: list[Operation]) -> str:
     lines = []
     for index, (each, call) in enumerate(zip(ordered, calls, strict=True)):
         if index == 0 or each.part != ordered[index - 1].part:
-            lines.append(
-                f"{each.part}: {sum(other.part == each.part for other in ordered):,} operations"
-            )
-        lines.append(
-            f"{call:<{width}}  {'' if each.shape is None else each.shape!s:<20}  {each.name}"
-        )
+            count = sum(other.part == each.part for other in ordered)
+            lines.append(f"{each.part}: {count:,} operations")
+        shape = "" if each.shape is None else str(each.shape)
+        lines.append(f"{call:<{width}}  {shape:<20}  {each.name}")
     return "\n".join(lines)
 
 
@@ -60,13 +58,11 @@ def write(path: Path, text: str, operations: list[Operation], definition: Any) -
     if suffix == ".pb":
         content = definition.SerializeToString()
     elif suffix == ".svg":
-        content = subprocess.run(
-            ["dot", "-Tsvg"], input=dot(operations).encode(), capture_output=True, check=True
-        ).stdout
+        content = subprocess.check_output(["dot", "-Tsvg"], input=dot(operations).encode())
+    elif suffix == ".dot":
+        content = dot(operations).encode()
     else:
-        content = (
-            dot(operations) if suffix == ".dot" else str(definition) if suffix == ".pbtxt" else text
-        ).encode()
+        content = (str(definition) if suffix == ".pbtxt" else text).encode()
     path.write_bytes(content)
     return path
 

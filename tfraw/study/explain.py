@@ -73,15 +73,13 @@ def explain(name: str | None = None) -> Explanation | dict[str, str]:
         gradients = tape.gradient(ys, watched, upstream) if watched else {}
         gradients = {key: tf.convert_to_tensor(value) for key, value in gradients.items()}
         for operations in (forward, outputs[0].graph.get_operations()[len(forward) :]):
-            kernels.append(
-                list(dict.fromkeys(op.type for op in operations if op.type not in _BOOKKEEPING))
-            )
+            kinds = dict.fromkeys(op.type for op in operations)
+            kernels.append([kind for kind in kinds if kind not in _BOOKKEEPING])
         return outputs, upstream, gradients
 
     with tuned.plain():
-        results = tf.function(forward_and_backward, autograph=False)(
-            {key: tf.constant(value) for key, value in inputs.items()}
-        )
+        tensors = {key: tf.constant(value) for key, value in inputs.items()}
+        results = tf.function(forward_and_backward, autograph=False)(tensors)
     outputs, upstream, gradients = tf.nest.map_structure(np.asarray, results)
     return Explanation(
         name,

@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator
 from PIL import Image
 
 from tfraw.data import pictures
-from tfraw.study.curves import dress
+from tfraw.study.curves import draw_line, dress
 
 _MOST_TILES, _LARGEST_TILE, _MOST_UNITS = 32, 32, 1024
 
@@ -43,8 +43,8 @@ def lines(
 ) -> str:
     figure = Figure(figsize=(4.6, 3 + 0.1 * len(series)), layout="constrained")
     axes = figure.subplots()
-    for name, (x, y) in series.items():
-        axes.plot(x, y, label=name.replace("$", r"\$"), marker="." if len(x) < 20 else "")
+    for index, (name, (x, y)) in enumerate(series.items()):
+        draw_line(axes, x, y, f"C{index}", name)
     dress(axes, along, title)
     if log and any(value > 0 for _, y in series.values() for value in y):
         axes.set_yscale("log", nonpositive="mask")
@@ -60,23 +60,16 @@ def heat(values: np.ndarray, signed: bool | None = None, top: float | None = Non
     """A matrix in colour: blue to red if it has both signs, and otherwise dark to light."""
     signed = bool(values.min() < 0) if signed is None else signed
     scaled = values / (top or float(np.abs(values).max()) or 1)
-    colours = (
-        colormaps["RdBu_r"](scaled / 2 + 0.5, bytes=True)
-        if signed
-        else colormaps["magma"](scaled, bytes=True)
-    )
-    return Image.fromarray(colours[..., :3])
+    colours, shades = ("RdBu_r", scaled / 2 + 0.5) if signed else ("magma", scaled)
+    return Image.fromarray(colormaps[colours](shades, bytes=True)[..., :3])
 
 
 def tiled(tiles: Sequence[Image.Image], columns: int = 16, gap: int = 2) -> str:
     """Small pictures of one size in a grid, with gaps between them."""
     zoom = max(1, 28 // max(tiles[0].size))
     width, height = (side * zoom for side in tiles[0].size)
-    size = (
-        min(columns, len(tiles)) * (width + gap),
-        math.ceil(len(tiles) / columns) * (height + gap),
-    )
-    sheet = Image.new("RGB", size, "white")
+    across, down = min(columns, len(tiles)), math.ceil(len(tiles) / columns)
+    sheet = Image.new("RGB", (across * (width + gap), down * (height + gap)), "white")
     for index, tile in enumerate(tiles):
         place = index % columns * (width + gap), index // columns * (height + gap)
         sheet.paste(tile.resize((width, height), Image.Resampling.NEAREST), place)
@@ -88,12 +81,8 @@ def activations(output: np.ndarray) -> str:
     signed, top = bool(output.min() < 0), float(np.abs(output).max())
     if output.ndim == 3:
         step = math.ceil(max(output.shape[:2]) / _LARGEST_TILE)
-        return tiled(
-            [
-                heat(channel[::step, ::step], signed, top)
-                for channel in np.moveaxis(output, -1, 0)[:_MOST_TILES]
-            ]
-        )
+        channels = np.moveaxis(output[::step, ::step, :_MOST_TILES], -1, 0)
+        return tiled([heat(channel, signed, top) for channel in channels])
     if output.ndim != 2:
         units = output.ravel()[:_MOST_UNITS]
         width = min(128, len(units))

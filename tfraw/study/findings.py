@@ -66,11 +66,8 @@ def find(run: Run, split: Split) -> Findings:
         logits, targets = logits[:, -1], targets[:, -1]
     chances = ops.softmax(logits).numpy()
     rows = np.flatnonzero(targets != NO_TARGET)
-    wrong = [
-        row
-        for row in rows[np.argsort(-chances[rows].max(1), kind="stable")]
-        if chances[row].argmax() != targets[row]
-    ]
+    surest_first = rows[np.argsort(-chances[rows].max(1), kind="stable")]
+    wrong = [row for row in surest_first if chances[row].argmax() != targets[row]]
     typical = np.random.default_rng(0).permutation(rows).tolist()
     followed = list(dict.fromkeys([*typical[: _FOLLOWED - len(wrong[:3])], *wrong[:3]]))
 
@@ -78,23 +75,12 @@ def find(run: Run, split: Split) -> Findings:
         inputs, guess = split.inputs[row], chances[row].argmax()
         picture = figures.of_picture(inputs) if data.kind == "pictures" else None
         tokens = [] if picture else _tokens(inputs, data)
-        return Example(
-            picture,
-            tokens,
-            visible(data.classes[targets[row]]),
-            visible(data.classes[guess]),
-            float(chances[row, guess]),
-        )
+        label, guessed = visible(data.classes[targets[row]]), visible(data.classes[guess])
+        return Example(picture, tokens, label, guessed, float(chances[row, guess]))
 
-    count = max(
-        len(followed),
-        min(
-            _RECORDED,
-            2 * run.settings.batch_size
-            if data.kind != "pictures"
-            else 160_000 // split.inputs[0].size,
-        ),
-    )
+    is_pictures = data.kind == "pictures"
+    fitting = 160_000 // split.inputs[0].size if is_pictures else 2 * run.settings.batch_size
+    count = max(len(followed), min(_RECORDED, fitting))
     batch = split.inputs[list(dict.fromkeys([*followed, *typical]))[:count] or [0]]
     inner = rf"unroll/(gates(_\d+)?|lstm_cell(_\d+)?/({'|'.join(_GATES)}))$"
     recorded = record_batch(Subject(run.network, run.dataset), batch, inside=inner)
@@ -144,16 +130,14 @@ def _journey(
         if each.output.shape[:1] == (batch,) and each.output.ndim > 1
     }
     steps = max(1, len(example.tokens)) if data.is_text else None
+    outputs = {name: each.output[row] for name, each in own.items() if each.op not in _UNSHOWN}
     stops = [
         (
             name,
-            list(each.output.shape[1:]),
-            figures.activations(
-                each.output[row, :steps] if each.output.ndim == 3 else each.output[row]
-            ),
+            list(output.shape),
+            figures.activations(output[:steps] if output.ndim == 2 else output),
         )
-        for name, each in list(own.items())[:40]
-        if each.op not in _UNSHOWN
+        for name, output in list(outputs.items())[:40]
     ]
     # The first op gives the scaled input, or the embedded tokens.
     first = next(iter(own.values()))
@@ -162,11 +146,8 @@ def _journey(
     if data.is_text:  # a token cannot change a little, so ask what fading it out would do
         size = np.abs(np.sum(first.gradient[row] * first.output[row], axis=-1))
     picture = figures.of_image(figures.heat(size)) if example.picture else None
-    saliency = (
-        []
-        if picture
-        else list(zip(example.tokens, (size / (size.max() or 1)).tolist(), strict=False))
-    )
+    shares = (size / (size.max() or 1)).tolist()
+    saliency = list(zip(example.tokens, shares, strict=False))  # a picture has no tokens
     likeliest = [
         (visible(data.classes[index]), float(chances[index])) for index in np.argsort(-chances)[:5]
     ]
@@ -178,9 +159,8 @@ def _health(name: str, recorded: Recorded) -> Health:
     if recorded.op.lower() == "relu":
         return Health(name, values.shape[1], int(np.sum(values.max(0) <= 0)), None)
     centred = 2 * values - 1 if recorded.op.lower() == "sigmoid" else values
-    return Health(
-        name, values.shape[1], None, int(np.sum(np.mean(np.abs(centred) > 0.98, axis=0) > 0.9))
-    )
+    share_flat = np.mean(np.abs(centred) > 0.98, axis=0)
+    return Health(name, values.shape[1], None, int(np.sum(share_flat > 0.9)))
 
 
 def _by_step(
@@ -192,9 +172,8 @@ def _by_step(
         layer, found, rest = path.partition("/unroll/")
         name = re.sub(r"_\d+$", "", rest.rpartition("/")[2])
         if found and name in names:
-            steps.setdefault(f"{layer.split('/')[0]} {name.replace('_', ' ')}", []).append(
-                getattr(each, field)
-            )
+            title = f"{layer.split('/')[0]} {name.replace('_', ' ')}"
+            steps.setdefault(title, []).append(getattr(each, field))
     return {name: np.stack(values, axis=1) for name, values in steps.items()}
 
 
@@ -204,12 +183,8 @@ def _through_time(gradients: dict[str, np.ndarray], lengths: np.ndarray | None) 
         sizes = np.linalg.norm(steps.astype(np.float64), axis=-1)  # [batch, time]
         ends = np.full(len(sizes), sizes.shape[1]) if lengths is None else lengths
         back = range(int(np.median(ends)))
-        series[name.removesuffix(" gates")] = (
-            back,
-            [float(np.median(sizes[ends > k, ends[ends > k] - 1 - k])) for k in back],
-        )
-    return (
-        figures.lines(series, "steps back from the end", "size of the gradient", log=True)
-        if series
-        else None
-    )
+        medians = [float(np.median(sizes[ends > k, ends[ends > k] - 1 - k])) for k in back]
+        series[name.removesuffix(" gates")] = back, medians
+    if not series:
+        return None
+    return figures.lines(series, "steps back from the end", "size of the gradient", log=True)

@@ -80,11 +80,8 @@ def gradcheck(target: Any = None, *inputs: Any, **settings: Any) -> GradientChec
 
 def _check_function(function: Callable[..., Any], inputs: tuple[Any, ...]) -> GradientCheck:
     arrays = [np.asarray(value) for value in inputs]
-    names = [
-        name
-        for name, p in inspect.signature(function).parameters.items()
-        if p.kind is p.POSITIONAL_OR_KEYWORD
-    ]
+    parameters = inspect.signature(function).parameters.values()
+    names = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
     names += [f"input {place}" for place in range(len(names), len(inputs))]
     variables = {
         name: tf.Variable(a.astype(np.float64))
@@ -121,12 +118,9 @@ def _check(
     random = np.random.default_rng(0)
     for variable in variables.values():
         values = variable.numpy()
-        variable.assign(
-            values
-            + 1e-3
-            * random.uniform(0.1, 1, values.shape)
-            * np.where(values, values * random.choice([-1, 1], values.shape), 1)
-        )
+        size = 1e-3 * random.uniform(0.1, 1, values.shape)
+        direction = np.where(values, values * random.choice([-1, 1], values.shape), 1)
+        variable.assign(values + size * direction)
 
     def gradients() -> list[tf.Tensor | None]:
         with tf.GradientTape() as tape:
@@ -180,26 +174,16 @@ def _check_variable(
         worst = max(worst, min(tries))
     variable.assign(centre)
     error, expected, found = worst
-    return Checked(
-        name,
-        list(centre.shape),
-        error,
-        None if gradient is None else expected,
-        found,
-        error < TOLERANCE,
-    )
+    tape = None if gradient is None else expected
+    return Checked(name, list(centre.shape), error, tape, found, passed=error < TOLERANCE)
 
 
 def _directions(slopes: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
     """One that moves every entry at once, then single entries: the steepest, and others."""
     everything = np.asarray(random.normal(size=slopes.shape))
     yield everything / np.linalg.norm(everything.ravel())
-    for place in dict.fromkeys(
-        [
-            np.abs(slopes).argmax(),
-            *random.choice(slopes.size, min(slopes.size, _ENTRIES), replace=False),
-        ]
-    ):
+    others = random.choice(slopes.size, min(slopes.size, _ENTRIES), replace=False)
+    for place in dict.fromkeys([np.abs(slopes).argmax(), *others]):
         single = np.zeros_like(slopes)
         single.flat[place] = 1
         yield single

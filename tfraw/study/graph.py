@@ -25,14 +25,8 @@ from tfraw.training.trainer import Trainer
 
 # Bookkeeping that computes nothing. The listing looks through it; the GraphDef keeps it.
 _SILENT = (
-    "Const",
-    "NoOp",
-    "Identity",
-    "IdentityN",
-    "ReadVariableOp",
-    "Placeholder",
-    "_Arg",
-    "_Retval",
+    *("Const", "NoOp", "Identity", "IdentityN"),
+    *("ReadVariableOp", "Placeholder", "_Arg", "_Retval"),
 )
 # The optimizer may move these past a pool, which changes their shapes and not their names.
 _MOVABLE = ("Relu", "Sigmoid", "Tanh")
@@ -86,15 +80,13 @@ def graph(
         text = tf.autograph.to_code(getattr(function, "python_function", function))
     elif stage.endswith("hlo"):
         function, arguments = computation(subject, part, "xla")
-        text = traced(function, jit_compile=True).experimental_get_compiler_ir(*arguments)(
-            stage=stage
-        )
+        compiled = traced(function, jit_compile=True)
+        text = compiled.experimental_get_compiler_ir(*arguments)(stage=stage)
     else:
         definition, operations = _operations(subject, part, stage)
         text = drawing.listing(operations)
-    return Graph(
-        stage, part, text, operations, path and drawing.write(path, text, operations, definition)
-    )
+    written = path and drawing.write(path, text, operations, definition)
+    return Graph(stage, part, text, operations, written)
 
 
 def computation(

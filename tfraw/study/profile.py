@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -85,11 +85,8 @@ def profile(run: RunLike | None = None, **settings: Any) -> Profile:
         # In eager mode a kernel has no name, so the table is of the same kernels in a graph.
         mode = "graph" if chosen.mode == "eager" else chosen.mode
         is_plain = chosen.plain or chosen.mode == "eager"
-        trainer, own = timed(
-            f"plain {mode}".removesuffix(" graph") if is_plain else str(mode),
-            mode=mode,
-            plain=is_plain,
-        )
+        way = f"plain {mode}".removesuffix(" graph") if is_plain else str(mode)
+        trainer, own = timed(way, mode=mode, plain=is_plain)
         steps = max(2, min(100, round(300 / (own.step_ms or 1))))
         trainer.input_seconds, clock = 0.0, []
         events = protos.profiled_events(lambda: clock.append(1000 * _seconds(trainer, steps)))
@@ -101,22 +98,21 @@ def profile(run: RunLike | None = None, **settings: Any) -> Profile:
             except tf.errors.OpError:  # XLA cannot compile every op that a user's model may call
                 ways.append(Way(name, None, None))
 
-    layers: dict[str, Counter[str]] = defaultdict(Counter)
+    layers: dict[str, dict[str, float]] = {}
     for kernel in kernels:
-        layers[kernel.layer][kernel.part] += kernel.ms  # type: ignore[assignment]
+        parts = layers.setdefault(kernel.layer, {})
+        parts[kernel.part] = parts.get(kernel.part, 0) + kernel.ms
     wait = 1000 * trainer.input_seconds / steps
-    between = max(0.0, clock[0] - wait - sum(kernel.ms for kernel in kernels))
-    by_cost = sorted(kernels, key=lambda kernel: -kernel.ms)
     return Profile(
-        own.name,
-        chosen.batch_size,
-        own.step_ms or 0,
-        clock[0],
-        wait,
-        between,
-        by_cost,
-        {k: dict(v) for k, v in layers.items()},
-        ways,
+        way=own.name,
+        batch_size=chosen.batch_size,
+        step_ms=own.step_ms or 0,
+        profiled_ms=clock[0],
+        input_wait_ms=wait,
+        between_kernels_ms=max(0.0, clock[0] - wait - sum(kernel.ms for kernel in kernels)),
+        kernels=sorted(kernels, key=lambda kernel: -kernel.ms),
+        layers=layers,
+        ways=ways,
     )
 
 
@@ -160,47 +156,43 @@ def _kernels(
     step_ms: float,
 ) -> list[Kernel]:
     """Find the op, and so the layer and the arithmetic, behind each timed kernel."""
-    compute, arguments = computation(
-        replace(subject, network=trainer.network), "step", trainer.path
-    )
-    operations = {
-        op.name: op
-        for op in traced(compute).get_concrete_function(*arguments).graph.get_operations()
-    }
+    subject = replace(subject, network=trainer.network)
+    compute, arguments = computation(subject, "step", trainer.path)
+    graph = traced(compute).get_concrete_function(*arguments).graph
+    operations = {op.name: op for op in graph.get_operations()}
     origin_of = _xla_origins(trainer)
     totals: dict[tuple[str, str], float] = defaultdict(float)
     for (event, module), ms in shares.items():
-        name, kind = (
-            (origin_of(event, module), f"XLA {event.split('.')[0]}")
-            if module
-            else event.rsplit(":", 1)
-        )
-        totals[re.sub(r"(?<![^/])(while|body|then|else|_\d+)/", "", name), kind] += ms / steps
+        if module:
+            name, kind = origin_of(event, module), f"XLA {event.split('.')[0]}"
+        else:
+            name, kind = event.rsplit(":", 1)
+        name = re.sub(r"(?<![^/])(while|body|then|else|_\d+)/", "", name)
+        product = _product_of(operations.get(name), kind)
+        totals[product.name if product else name, kind] += ms / steps
 
     kernels, place = [], {name: index for index, name in enumerate(operations)}
-    for (name, kind), ms in sorted(
-        totals.items(), key=lambda item: place.get(item[0][0], math.inf)
-    ):
-        operation = operations.get(name)
-        flops = _arithmetic(operation, kind)
+    for name, kind in sorted(totals, key=lambda key: place.get(key[0], math.inf)):
+        ms, operation = totals[name, kind], operations.get(name)
+        product = _product_of(operation, kind)
         scope, *rest = name.removeprefix("gradient_tape/").split("/")
         # An op outside any name scope is a layer of its own, if it costs enough to mention.
         is_layer = bool(rest) or (operation is not None and ms > 0.005 * step_ms)
         is_ours = not scope.startswith(("cond", "Arithmetic", "Constant"))  # TensorFlow adds these
         layer = scope.removesuffix("_input") if is_layer and is_ours else "other"
-        gflops = flops / ms / 1e6 if flops and ms else None
-        kernels.append(Kernel(name, kind, layer, part_of(name), ms, ms / step_ms, gflops))
+        gflops = costs.flops(product) / ms / 1e6 if product and ms else None
+        kernels.append(Kernel(name, kind, layer, part_of(name), ms, ms / step_ms, gflops or None))
     return kernels
 
 
-def _arithmetic(operation: tf.Operation | None, kernel: str) -> int:
-    """The FLOPs of a kernel that multiplies matrices or convolves; 0 for any other."""
+def _product_of(operation: tf.Operation | None, kernel: str) -> tf.Operation | None:
+    """The matrix product or convolution that a kernel computes, if it computes one."""
     if operation is None or not re.search("MatMul|Conv|ynn|dot|conv", kernel):
-        return 0
+        return None
     # A fused kernel goes by the name of its last op, and its product lies just before that.
     while "Fused" in kernel and operation.type not in costs.PRODUCTS and operation.inputs:
         operation = operation.inputs[0].op
-    return costs.flops(operation) if operation.type in costs.PRODUCTS else 0
+    return operation if operation.type in costs.PRODUCTS else None
 
 
 def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:
@@ -214,10 +206,8 @@ def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:
             if header := re.match(r"%?([\w.-]+) .*\{$", line):
                 body = header[1]
             elif instruction := re.match(r"\s+(?:ROOT )?%?([\w.-]+) = ", line):
-                named, calls = (
-                    re.search(r'op_name="([^"]*)"', line),
-                    re.search(r"calls=%?([\w.-]+)", line),
-                )
+                named = re.search(r'op_name="([^"]*)"', line)
+                calls = re.search(r"calls=%?([\w.-]+)", line)
                 origin = named[1] if named else origins.get(calls[1], "") if calls else ""
                 origins[instruction[1]] = origin
                 if origin and (body not in origins or " dot(" in line):

@@ -47,13 +47,11 @@ def optimized_graph(call: Callable[[], object]) -> Any:
 def profiled_events(call: Callable[[], object]) -> list[Event]:
     """What ran on the host's threads during `call`, from the profiler's XSpace file."""
     with tempfile.TemporaryDirectory() as directory:
-        with tf.profiler.experimental.Profile(
-            directory, tf.profiler.experimental.ProfilerOptions(host_tracer_level=3)
-        ):
+        options = tf.profiler.experimental.ProfilerOptions(host_tracer_level=3)
+        with tf.profiler.experimental.Profile(directory, options):
             call()
-        space = xplane_pb2.XSpace.FromString(
-            next(Path(directory).rglob("*.xplane.pb")).read_bytes()
-        )
+        file = next(Path(directory).rglob("*.xplane.pb"))
+        space = xplane_pb2.XSpace.FromString(file.read_bytes())
     events = []
     for plane in (plane for plane in space.planes if plane.name.startswith("/host:CPU")):
         names = {number: metadata.name for number, metadata in plane.event_metadata.items()}
@@ -66,13 +64,7 @@ def profiled_events(call: Callable[[], object]) -> list[Event]:
                     for s in event.stats
                     if words[s.metadata_id] == "hlo_module"
                 )
-                events.append(
-                    Event(
-                        names[event.metadata_id],
-                        f"{line.name} {line.id}",
-                        start,
-                        start + event.duration_ps / 1e9,
-                        next(modules, None),
-                    )
-                )
+                end, thread = start + event.duration_ps / 1e9, f"{line.name} {line.id}"
+                name, module = names[event.metadata_id], next(modules, None)
+                events.append(Event(name, thread, start, end, module))
     return events

@@ -67,14 +67,11 @@ def record_batch(
             tensors[node.name], kinds[node.name] = node.output, node.kind
         for operation in tracing.leading_to(logits) if inside else ():
             if re.search(inside or "", operation.name) and operation.outputs[0].dtype.is_floating:
-                tensors[operation.name], kinds[operation.name] = (
-                    operation.outputs[0],
-                    operation.type,
-                )
+                tensors[operation.name] = operation.outputs[0]
+                kinds[operation.name] = operation.type
         if targets is None:
-            objective = tf.reduce_sum(
-                tf.reduce_max(logits[:, -1] if data.every_step else logits, axis=-1)
-            )
+            last = logits[:, -1] if data.every_step else logits
+            objective = tf.reduce_sum(tf.reduce_max(last, axis=-1))
         else:
             objective = loss_of(network, logits, Batch.of(x, tf.cast(targets, tf.int32)))
         # Unlike a tape, the graph can give a gradient for a tensor that nobody thought to watch.

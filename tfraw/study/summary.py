@@ -66,14 +66,9 @@ class Summary:
         def line(tag: str, cells: tuple[str, ...]) -> str:
             sides = ("left",) * 3 + ("right",) * 4
             texts = (html.escape(cell).replace("\n", "<br>") for cell in cells)
-            return (
-                "<tr>"
-                + "".join(
-                    f'<{tag} style="text-align:{s}">{t}</{tag}>'
-                    for s, t in zip(sides, texts, strict=True)
-                )
-                + "</tr>"
-            )
+            pairs = zip(sides, texts, strict=True)
+            tags = (f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in pairs)
+            return f"<tr>{''.join(tags)}</tr>"
 
         body = "".join(line("td", cells) for cells in self.cells())
         return f"<table>{line('th', HEADERS)}{body}</table>"

@@ -59,17 +59,13 @@ def nodes(inputs: tf.Tensor, output: tf.Tensor) -> list[Node]:
         if not sources:
             continue
         scope = _OP_SCOPE.search(operation.name)
-        name, kind = (
-            (operation.name[: scope.end()], scope[1]) if scope else (operation.name, operation.type)
-        )
+        name = operation.name[: scope.end()] if scope else operation.name
+        kind = scope[1] if scope else operation.type
         node = owner[operation.name] = found.setdefault(name, Node(name, kind))
         node.operations.append(operation)
         for tensor in sources:
-            if (
-                (source := owner[tensor.op.name])
-                and source is not node
-                and tensor.dtype.is_floating
-            ):
+            source = owner[tensor.op.name]
+            if source and source is not node and tensor.dtype.is_floating:
                 source.output = tensor
     if last := owner.get(output.op.name):
         last.output = output

@@ -33,12 +33,16 @@ class Trial:
         note = self.folder.path / "diverged.txt"
         return note.read_text(encoding="utf-8") if note.exists() else None
 
+    @property
+    def is_over(self) -> bool:
+        return bool(self.divergence or self.folder.read_result())
+
     def job(self) -> Job:
         return prepare(self.folder.path, self.folder.holds_run, **self.settings)
 
     def run(self, train: Callable[[Job], object]) -> None:
         """Train it to its end, from wherever it is."""
-        if self.divergence or self.folder.read_result():
+        if self.is_over:
             return
         try:
             train(self.job())
@@ -58,10 +62,8 @@ def lay_out(
     saved = _read_record(Path(run_dir)) if run_dir else None
     if saved and not vary and not settings:
         vary, settings = saved["vary"], saved["settings"]
-        if any(
-            ".py:" in str(model)
-            for model in [settings.get("model"), *saved["vary"].get("model", [])]
-        ):
+        models = [settings.get("model"), *saved["vary"].get("model", [])]
+        if any(".py:" in str(model) for model in models):
             raise TfrawError(
                 "this comparison trains your own model, and tfraw runs no code unless you name it; "
                 "repeat the whole command"
@@ -89,19 +91,12 @@ def lay_out(
     first_seed = settings.get("seed") or 0
     for number, values in enumerate(itertools.product(*vary.values()), 1):
         changes = dict(zip(vary, values, strict=True))
-        variant = (
-            " ".join(f"{name}={_spelt(value)}" for name, value in separate(changes)[0].items())
-            or "recipe"
-        )
+        spelt = (f"{name}={_spelt(value)}" for name, value in separate(changes)[0].items())
+        variant = " ".join(spelt) or "recipe"
         place = path / f"{number}-{re.sub(r'[^A-Za-z0-9.]+', '-', variant)[:40].strip('-.')}"
         for seed in range(first_seed, first_seed + seeds):
-            trials.append(
-                Trial(
-                    variant,
-                    {**settings, **changes, "seed": seed},
-                    RunFolder(place / f"seed-{seed}"),
-                )
-            )
+            folder = RunFolder(place / f"seed-{seed}")
+            trials.append(Trial(variant, {**settings, **changes, "seed": seed}, folder))
         trials[-seeds].job()  # a mistake in the last variant should not wait for the first to train
     path.mkdir(parents=True, exist_ok=True)
     RunFolder(path).write_json("comparison.json", {**record, "seeds": seeds})

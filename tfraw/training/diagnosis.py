@@ -48,16 +48,12 @@ def diverged(
 ) -> DivergedError:
     """The error that ends a run whose `what` is not finite at `step`."""
     rate = network.settings.learning_rate
-    cause = (
-        "The learning rate is probably too high: "
-        f"try `learning_rate={rate / 10:g}`, or `clip_norm=1`"
-        if step > 1 or "update" in culprit
-        else "No weight had been updated yet, so look at the data and the model's arithmetic"
-    )
+    if step > 1 or "update" in culprit:
+        way_out = f"try `learning_rate={rate / 10:g}`, or `clip_norm=1`"
+        cause = f"The learning rate is probably too high: {way_out}."
+    else:
+        cause = "No weight had been updated yet, so look at the data and the model's arithmetic."
+    if saved_step is not None:
+        cause += f" The last good checkpoint, of step {saved_step}, is kept."
     where = f": {culprit}" if culprit else ""
-    kept = (
-        f" The last good checkpoint, of step {saved_step}, is kept."
-        if saved_step is not None
-        else ""
-    )
-    return DivergedError(f"{what} is not finite at step {step}{where}. {cause}.{kept}")
+    return DivergedError(f"{what} is not finite at step {step}{where}. {cause}")

@@ -13,6 +13,8 @@ from tfraw import ops, tuned
 from tfraw.data.dataset import NO_TARGET, Split
 from tfraw.training.network import Network
 
+_WORTH_COMPILING = 100  # calls for a lone example, which by then have cost more than compiling does
+
 
 @dataclass(frozen=True)
 class Score:
@@ -30,14 +32,9 @@ class Score:
 
     def precision_and_recall(self, classes: int) -> tuple[np.ndarray, np.ndarray]:
         """For each class, the share of its predictions that are right and of its examples found."""
-        right, predicted, present = (
-            np.bincount(indices, minlength=classes)
-            for indices in (
-                self.targets[self.targets == self.predictions],
-                self.predictions,
-                self.targets,
-            )
-        )
+        count = functools.partial(np.bincount, minlength=classes)
+        right = count(self.targets[self.targets == self.predictions])
+        predicted, present = count(self.predictions), count(self.targets)
         return right / np.maximum(predicted, 1), right / np.maximum(present, 1)
 
 
@@ -49,10 +46,21 @@ class Evaluator:
         # Large enough to hide the cost of a call, small enough for activations to stay in cache.
         pixels = math.prod(network.preprocessing.shape)
         self.batch_size = max(2, min(256, 200_000 // pixels, 8 * network.settings.batch_size))
+        is_plain = network.settings.plain or network.settings.mode == "eager"
+        self._can_compile = not (is_plain or network.is_own or network.preprocessing.is_text)
+        self._lone_calls = 0
 
     @functools.cached_property
     def _logits(self) -> Callable[..., tf.Tensor]:
         return self._traced(self._forward, self.network.input_spec())
+
+    @functools.cached_property
+    def _lone_logits(self) -> Callable[..., tf.Tensor]:
+        """For one example, XLA's code takes half as long as the kernels, called one by one."""
+        forward = tf.function(lambda x: self._forward(x, "xla"), jit_compile=True, autograph=False)
+        concrete = forward.get_concrete_function(self.network.input_spec(1))
+        call, weights = concrete.inference_fn.call_flat, concrete.captured_inputs
+        return lambda inputs: call(inputs, *weights)[0]  # `concrete(inputs)` takes 0.1 ms more
 
     @functools.cached_property
     def _judge(self) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
@@ -67,6 +75,9 @@ class Evaluator:
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """The logits of any number of encoded inputs."""
+        self._lone_calls += len(inputs) == 1
+        if len(inputs) == 1 and self._lone_calls > _WORTH_COMPILING and self._can_compile:
+            return self._lone_logits(tf.constant(inputs)).numpy()
         parts = [self._logits(tf.constant(inputs[rows])) for rows in self._batches(len(inputs))]
         return np.concatenate(parts)[: len(inputs)]
 
@@ -75,28 +86,23 @@ class Evaluator:
         parts = []
         for rows in self._batches(len(split)):
             between_batches()
-            parts.append(
-                self._judge(tf.constant(split.inputs[rows]), tf.constant(split.targets[rows]))
-            )
+            inputs, targets = tf.constant(split.inputs[rows]), tf.constant(split.targets[rows])
+            parts.append(self._judge(inputs, targets))
         is_real = split.targets != NO_TARGET
         losses, predictions = (
             np.concatenate(part)[: len(split)][is_real] for part in zip(*parts, strict=True)
         )
         targets = split.targets[is_real]
-        return Score(
-            float(losses.mean(dtype=np.float64)),
-            float(np.mean(predictions == targets)),
-            targets,
-            predictions,
-        )
+        loss, accuracy = losses.mean(dtype=np.float64), np.mean(predictions == targets)
+        return Score(float(loss), float(accuracy), targets, predictions)
 
     def _batches(self, count: int) -> Iterator[slice | list[int]]:
         """A lone last example goes twice: oneDNN convolves two far faster than one."""
         for start in range(0, count, self.batch_size):
             yield [start] * 2 if start == count - 1 else slice(start, start + self.batch_size)
 
-    def _forward(self, inputs: tf.Tensor) -> tf.Tensor:
-        with tuned.path("plain" if self.network.settings.plain else "graph"):
+    def _forward(self, inputs: tf.Tensor, path: str = "graph") -> tf.Tensor:
+        with tuned.path("plain" if self.network.settings.plain else path):
             return self.network(inputs, training=False)
 
     def _losses_and_predictions(

@@ -74,6 +74,10 @@ def prepare(
     settings = in_steps(settings, len(dataset.train))
     if config:
         _check_resumable(config, settings, dataset)
+    elif settings.shift and settings.shift >= (side := min(dataset.preprocessing.shape[:2])):
+        raise TfrawError(
+            f"`shift={settings.shift:g}` can move a picture out of its {side} pixels; lower it"
+        )
     return Job(
         settings, dataset, folder, bool(config), objects.get("model"), objects.get("optimizer")
     )
@@ -98,12 +102,9 @@ def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
         given["target_class"] = str(given["target_class"])
     for name in ("dataset", "data_dir"):  # so that the run finds them again from any directory
         place = given.get(name)
-        if (
-            isinstance(place, str)
-            and place not in ("mnist", "")
-            and os.path.exists(Path(place).expanduser())
-        ):
-            given[name] = str(Path(place).expanduser().resolve())
+        may_be_a_path = isinstance(place, str) and place not in ("mnist", "")
+        if may_be_a_path and os.path.exists(path := os.path.expanduser(given[name])):
+            given[name] = str(Path(path).resolve())
     return given, objects
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import tensorflow as tf
 
 from tfraw import models, ops
 from tfraw.data.dataset import Preprocessing
-from tfraw.errors import TfrawError
+from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.layers import call, named_variables
 from tfraw.models import own
 from tfraw.recipes import is_own_model
@@ -71,12 +72,9 @@ class Network:
         """Stored inputs as the model sees them."""
         if self.preprocessing.is_text:
             return tf.convert_to_tensor(inputs)
+        mean, scale = self.preprocessing.mean, self.preprocessing.scale
         with tf.name_scope("scaling"):
-            x, mean, scale = (
-                tf.cast(inputs, self.dtype),
-                self.preprocessing.mean,
-                self.preprocessing.scale,
-            )
+            x = tf.cast(inputs, self.dtype)
             return (x - mean if any(mean) else x) / (scale if len(scale) > 1 else scale[0])
 
     def penalty(self) -> tf.Tensor | float:
@@ -93,13 +91,18 @@ class Network:
             costs += [penalty(kernel, strength) for kernel in kernels if strength]
         return sum(costs, 0.0)
 
+    @property
+    def _contract(self) -> tuple[tuple[int, ...], int, int, tf.DType]:
+        """What every model is built from."""
+        data = self.preprocessing
+        return data.shape, len(data.classes), self.settings.seed, self.dtype
+
     def _build(self) -> tf.Module:
         settings, data = self.settings, self.preprocessing
         require_fit(settings, data)
-        contract = (data.shape, len(data.classes), settings.seed, self.dtype)
         if settings.layers:
             return models.Stack(
-                *contract,
+                *self._contract,
                 layers=settings.layers,
                 vocabulary=len(data.vocabulary),
                 every_step=data.every_step,
@@ -107,7 +110,7 @@ class Network:
         written_out = {"logistic": models.Logistic, "mlp": models.MLP, "cnn": models.CNN}
         activation = getattr(ops, settings.activation or "relu")
         sizes = {"filters": settings.filters, "hidden": settings.hidden, "activation": activation}
-        return call(written_out[settings.model], *contract, **sizes)
+        return call(written_out[settings.model], *self._contract, **sizes)
 
     def _build_own(self, own_model: Any) -> tf.Module:
         name, data = self.settings.model, self.preprocessing
@@ -118,14 +121,7 @@ class Network:
                 f"add {example}"
             )
         maker = own.load_class(own_model) if isinstance(own_model, str) else own_model
-        return own.build(
-            maker,
-            data.shape,
-            len(data.classes),
-            self.settings.seed,
-            self.dtype,
-            len(data.vocabulary),
-        )
+        return own.build(maker, *self._contract, len(data.vocabulary))
 
     def _check_own(self) -> None:
         """Trace the user's model once, so that its mistakes show before any work is done."""
@@ -136,7 +132,7 @@ class Network:
             )
         traced = tf.function(lambda x, training: self(x, training, ops.Key(0)), autograph=False)
         with own.blamed_on(f"calling {name}"):
-            shape = traced.get_concrete_function(self.input_spec(2), True).output_shapes
+            graph = traced.get_concrete_function(self.input_spec(2), True).graph
         with own.blamed_on(
             f"calling {name} to evaluate, when x.shape[0] is None (use tf.shape(x)[0], or -1),"
         ):
@@ -144,8 +140,22 @@ class Network:
         if len(named_variables(self.model)) != len(self.variables):
             raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")
         expected = [2, *(data.shape if data.every_step else ()), len(data.classes)]
-        if not shape.is_compatible_with(expected):
+        if not (shape := graph.outputs[0].shape).is_compatible_with(expected):
             raise TfrawError(
                 f"for a batch of 2, {name} returns shape {shape}; "
                 f"expected logits of shape {tuple(expected)}"
             )
+        if _ends_in_softmax(graph):
+            warnings.warn(
+                f"{name} returns a softmax, and the loss and predict apply another, so it learns "
+                "badly and reports wrong probabilities; return the logits",
+                TfrawWarning,
+                stacklevel=2,
+            )
+
+
+def _ends_in_softmax(graph: tf.Graph) -> bool:
+    last = graph.outputs[0].op
+    while last.type in ("Identity", "Cast"):
+        last = last.inputs[0].op
+    return bool(last.type == "Softmax")

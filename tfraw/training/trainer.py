@@ -16,7 +16,9 @@ from tfraw.training.distribution import Cluster
 from tfraw.training.network import Network
 from tfraw.training.step import Batch, train_step
 
-_BLOCK_BYTES, _BLOCK_STEPS = 10_000_000, 250  # the most that the pipeline hands over at once
+# The most that the pipeline hands over at once. Only XLA's steps are short enough to need many, and
+# TensorFlow warns of a block that has waited ten seconds for its turn.
+_BLOCK_BYTES, _BLOCK_STEPS, _XLA_BLOCK_STEPS = 10_000_000, 40, 250
 _RULES = {
     "sgd": optimizers.SGD,
     "rmsprop": optimizers.RMSprop,
@@ -67,7 +69,8 @@ class Trainer:
         """Start the pipeline at the batch that the optimizer's next step should see."""
         batch_size, step = self.settings.batch_size, int(self.optimizer.step.numpy())
         fitting = _BLOCK_BYTES // (split.inputs[0].nbytes * batch_size)
-        self._used = self._block_steps = max(1, min(_BLOCK_STEPS, fitting))
+        most = _XLA_BLOCK_STEPS if self.settings.mode == "xla" else _BLOCK_STEPS
+        self._used = self._block_steps = max(1, min(most, fitting))
         self._blocks = iter(
             pipeline.blocks(split, batch_size, self._block_steps, self.settings.seed, step)
         )

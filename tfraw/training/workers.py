@@ -37,11 +37,8 @@ def _parse(text: str) -> Workers:
         raise TfrawError("is not set")
     try:
         document = json.loads(text)
-        cluster, role, index = (
-            dict(document["cluster"]),
-            document["task"]["type"],
-            document["task"]["index"],
-        )
+        cluster, task = dict(document["cluster"]), document["task"]
+        role, index = task["type"], task["index"]
     except json.JSONDecodeError as error:
         raise TfrawError(f"is not JSON ({error})") from None
     except (KeyError, TypeError, ValueError):
