@@ -27,7 +27,9 @@ MARKS = {
     "text_lstm": ({"dataset": "reviews"}, 3, 0.74),
     "char_lstm": ({"dataset": "book"}, 1, 1.65),
     "fast": ({}, 10, 0.991),
-    "cnn fashion": ({"dataset": "fashion", "steps": 15_000}, 1, 0.90),
+    "accurate": ({}, 3, 0.9955),
+    "accurate fashion": ({"dataset": "fashion"}, 3, 0.938),
+    "cnn fashion": ({"dataset": "fashion"}, 1, 0.90),
 }
 
 

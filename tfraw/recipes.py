@@ -131,16 +131,22 @@ _add(
     epochs=1,
     validation_examples=1000,
 )
+_add(
+    "accurate",
+    "the best that four minutes buy: four convolutions with batch normalisation",
+    Settings(schedule="one_cycle", label_smoothing=0.1, shift=2.0, rotate=10.0, scale=0.1),
+    layers="conv32x3:same,pool2,batch_norm,relu,"
+    "conv64x3:same,batch_norm,relu,conv64x3:same,pool2,batch_norm,relu,"
+    "conv96x3:same,batch_norm,relu,dropout0.2,dense256,batch_norm,relu,dropout0.3",
+    optimizer="muon",
+    learning_rate=1e-2,
+    beta2=0.99,
+    weight_decay=0.05,
+    epochs=6,
+)
 
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
-_USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3}
-_OPTIMIZERS_WITH = {
-    "momentum": ("sgd",),
-    "nesterov": ("sgd",),
-    "beta1": ("adam", "adamw"),
-    "beta2": ("adam", "adamw"),
-    "weight_decay": ("adamw",),
-}
+_USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3, "muon": 3e-3}
 _SIZES = ("activation", "hidden", "filters")
 
 
@@ -192,6 +198,8 @@ def _implied(given: dict[str, Any], recipe: Settings) -> dict[str, Any]:
         implied.update(steps=None, epochs=None, warmup_steps=None)
     if "layers" in given:
         implied.update(dict.fromkeys(_SIZES))
+    if given.get("dataset", "mnist") != "mnist":  # a recipe's warps were chosen for digits
+        implied.update(shift=0.0, rotate=0.0, scale=0.0)
     if "patience" in given:
         implied.update(validation_examples=None)
     optimizer = given.get("optimizer", recipe.optimizer)
@@ -222,8 +230,9 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
 def _check_training(given: dict[str, Any], settings: Settings) -> None:
     if settings.optimizer not in OPTIMIZERS and not is_stand_in(settings.optimizer):
         raise unknown("optimizer", settings.optimizer, OPTIMIZERS)
-    for name, takers in _OPTIMIZERS_WITH.items():
-        if name in given and settings.optimizer not in takers:
+    for name in given:
+        takers = [optimizer for optimizer, own in OPTIMIZERS.items() if name in own]
+        if takers and settings.optimizer not in takers:
             raise TfrawError(
                 f"`{name}` does not apply to {settings.optimizer}; drop it, or add "
                 f"`optimizer={takers[0]}`"

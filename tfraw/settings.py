@@ -12,7 +12,13 @@ from typing import Any
 from tfraw.blueprint.words import ACTIVATIONS
 from tfraw.errors import TfrawError, unknown
 
-OPTIMIZERS = ("sgd", "rmsprop", "adam", "adamw")
+OPTIMIZERS = {  # each with the settings that are its own
+    "sgd": ("momentum", "nesterov"),
+    "rmsprop": (),
+    "adam": ("beta1", "beta2"),
+    "adamw": ("beta1", "beta2", "weight_decay"),
+    "muon": ("beta1", "beta2", "weight_decay"),
+}
 SCHEDULES = ("constant", "step", "cosine", "one_cycle", "triangular")
 MODES = ("eager", "graph", "xla")
 STAGES = ("python", "traced", "optimized", "hlo", "optimized_hlo")  # of a `tf.function`
@@ -103,7 +109,7 @@ class Settings:
     nesterov: bool = update(False, SWITCH, "look ahead along sgd's momentum")
     beta1: float = update(0.9, FRACTION, "decay of Adam's mean gradient")
     beta2: float = update(0.999, FRACTION, "decay of Adam's mean squared gradient")
-    weight_decay: float = update(0.01, AMOUNT, "adamw's decay of kernels, per unit of rate")
+    weight_decay: float = update(0.01, AMOUNT, "of kernels in adamw and muon, per unit of rate")
     l1: float = update(0.0, AMOUNT, "add l1 * sum(|kernel|) to the loss")
     l2: float = update(0.0, AMOUNT, "add l2 * sum(kernel^2) to the loss")
     clip_norm: float | None = update(None, POSITIVE, "largest norm of all gradients together")

@@ -9,6 +9,7 @@ import pytest
 from tests.fixtures import MAIN, ROOT, in_a_process
 from tfraw import RECIPES
 from tfraw.cli import COMMANDS, terminal
+from tfraw.recipes import resolve
 
 
 def test_training_prints_the_assignments_lines_and_none_of_tensorflows(tmp_path):
@@ -53,6 +54,12 @@ def test_evaluate_repeats_the_result(command, mlp_run):
     assert command("evaluate", mlp_run).out.endswith(
         f"test accuracy {result['test_accuracy']:.4f}\n"
     )
+
+
+def test_accurate_warps_only_mnist_unless_asked():
+    assert resolve(model="accurate").rotate == 10
+    other = resolve(model="accurate", dataset="clothes/", shift=1)
+    assert (other.shift, other.rotate, other.scale) == (1, 0, 0)
 
 
 def test_models_lists_every_recipe(command):

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tests.ops.checking import assert_close
 from tfraw import TfrawError, ops, tuned
-from tfraw.optimizers import SGD, Adam, AdamW, RMSprop, schedules
+from tfraw.optimizers import SGD, Adam, AdamW, Muon, RMSprop, schedules
 
 START, TARGET = np.random.default_rng(0).normal(size=[2, 4, 3])
 v1 = tf.compat.v1.train
@@ -76,6 +76,10 @@ CASES = {
         ours(Adam, 0.01, beta1=0.8, beta2=0.95),
         lambda: v1.AdamOptimizer(0.01, 0.8, 0.95),
     ),
+    "muon, on a thin matrix": (
+        ours(Muon, 0.01, weight_decay=0.5),
+        lambda: keras.optimizers.AdamW(0.01, 0.5, epsilon=1e-8),
+    ),
     "adamw": (
         ours(AdamW, 0.01, weight_decay=0.5),
         lambda: keras.optimizers.AdamW(0.01, 0.5, epsilon=1e-8),
@@ -138,6 +142,32 @@ def test_a_sparse_gradient_with_repeated_indices_acts_as_its_dense_form(rule, op
         trained(ops.embedding),
         trained(lambda ids, table: tf.one_hot(ids, 4, dtype=tf.float64) @ table),
     )
+
+
+@pytest.mark.parametrize("mode", ["eager", "graph", "xla"])
+@pytest.mark.parametrize("shape", [(3, 3, 4, 17), (16, 40)], ids=str)
+def test_muon_moves_the_singular_values_that_numpy_finds(mode, shape):
+    expected, *gradients = np.random.default_rng(0).normal(size=[6, *shape])
+    kernel, momentum = tf.Variable(expected), 0
+    apply = Muon([kernel], 0.1, beta1=0.8, weight_decay=0.5).apply
+    apply = apply if mode == "eager" else tf.function(apply, jit_compile=mode == "xla")
+    for gradient in gradients:
+        apply([tf.constant(gradient)])
+        momentum = 0.8 * momentum + gradient
+        matrix = (gradient + 0.8 * momentum).reshape(-1, shape[-1])
+        left, values, right = np.linalg.svd(matrix / np.linalg.norm(matrix), full_matrices=False)
+        for _ in range(5):
+            values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+        assert 0.6 < values.min() < values.max() < 1.2
+        step = 0.2 * np.sqrt(max(matrix.shape)) * (left * values @ right).reshape(shape)
+        expected = expected - 0.1 * (step + 0.5 * expected)
+    assert_close(kernel, expected)
+
+
+def test_muon_stays_put_without_a_gradient():
+    kernel = tf.Variable(tf.ones([16, 16]))
+    Muon([kernel], weight_decay=0).apply([tf.zeros([16, 16])])
+    assert_close(kernel, np.ones([16, 16]))
 
 
 def test_adamw_leaves_biases_undecayed():

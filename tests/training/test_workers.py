@@ -1,7 +1,9 @@
 import json
+import socket
 
 import pytest
 
+from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.training import workers
 
 TWO = {"worker": ["127.0.0.1:1", "127.0.0.1:2"]}
@@ -37,3 +39,19 @@ def test_the_chief_is_the_named_one_or_else_the_first_worker(monkeypatch):
     ):
         monkeypatch.setenv("TF_CONFIG", text)
         assert workers.from_environment().is_chief == is_chief
+
+
+def test_a_worker_that_never_starts_and_a_port_in_use_are_named(monkeypatch):
+    monkeypatch.setattr(workers, "_MENTION_SECONDS", 0)
+    monkeypatch.setattr(workers, "_GIVE_UP_SECONDS", 0.3)
+    with socket.socket() as absent:
+        absent.bind(("127.0.0.1", 0))  # taken, but not listening
+        with socket.create_server(("127.0.0.1", 0)) as taken:
+            own, other = (f"127.0.0.1:{each.getsockname()[1]}" for each in (taken, absent))
+            with pytest.raises(TfrawError, match=f"cannot listen as {own}"):
+                workers.wait_for_all(workers.Workers((own, other), 0))
+        with (
+            pytest.warns(TfrawWarning, match=f"still waiting for {other}"),
+            pytest.raises(TfrawError, match=f"{other} did not start"),
+        ):
+            workers.wait_for_all(workers.Workers((own, other), 0))

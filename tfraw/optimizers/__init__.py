@@ -2,6 +2,6 @@
 
 from tfraw.optimizers import schedules
 from tfraw.optimizers.optimizer import Optimizer
-from tfraw.optimizers.rules import SGD, Adam, AdamW, RMSprop
+from tfraw.optimizers.rules import SGD, Adam, AdamW, Muon, RMSprop
 
-__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "schedules"]
+__all__ = ["SGD", "Adam", "AdamW", "Muon", "Optimizer", "RMSprop", "schedules"]

@@ -1,5 +1,6 @@
 """The update rules, each as its equations."""
 
+import math
 from typing import Any
 
 import tensorflow as tf
@@ -99,3 +100,36 @@ class AdamW(Adam):
         if len(variable.shape) > 1:
             variable.assign_sub(rate * self.weight_decay * variable)
         super().update(variable, gradient, rate, *slots)
+
+
+class Muon(AdamW):
+    """Momentum that moves a kernel equally far along each of its directions (Jordan et al., 2024).
+
+    A kernel is read as a matrix, [inputs, outputs]. Vectors and thin matrices, such as an
+    embedding table or the kernel of the logits, follow AdamW.
+    """
+
+    def update(
+        self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
+    ) -> None:
+        shape = [math.prod(variable.shape[:-1]), *variable.shape[-1:]]
+        if min(shape) < max(16, max(shape) / 16):
+            super().update(variable, gradient, rate, *slots)
+            return
+        mean, _ = slots
+        mean.assign(self.beta1 * mean + gradient)
+        direction = orthogonalized(tf.reshape(gradient + self.beta1 * mean, shape))
+        # At this size the entries are about as large as Adam's, so that both can share one rate.
+        step = 0.2 * math.sqrt(max(shape)) * tf.reshape(direction, variable.shape)
+        variable.assign_sub(rate * (step + self.weight_decay * variable))
+
+
+def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:
+    """The same singular vectors, with singular values near 1, by five Newton-Schulz steps."""
+    if matrix.shape[0] < matrix.shape[1]:
+        return tf.transpose(orthogonalized(tf.transpose(matrix)))
+    x = matrix / (tf.norm(matrix) + 1e-12)
+    for _ in range(5):  # each turns a singular value s into 3.4445 s - 4.775 s^3 + 2.0315 s^5
+        gram = tf.matmul(x, x, transpose_a=True)
+        x = 3.4445 * x + x @ (2.0315 * gram @ gram - 4.775 * gram)
+    return x

@@ -29,6 +29,7 @@ class Cluster:
         elif strategy == "multi_worker":
             members = workers.from_environment()
             self.workers, self.is_chief = len(members.addresses), members.is_chief
+            workers.wait_for_all(members)
             options = tf.distribute.experimental.CommunicationOptions(
                 timeout_seconds=_PATIENCE_SECONDS
             )

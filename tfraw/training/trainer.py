@@ -11,7 +11,7 @@ from tfraw import ops, optimizers, tuned
 from tfraw.data import pipeline
 from tfraw.data.dataset import Split
 from tfraw.optimizers.schedules import schedule
-from tfraw.settings import Settings
+from tfraw.settings import OPTIMIZERS, Settings
 from tfraw.training.distribution import Cluster
 from tfraw.training.network import Network
 from tfraw.training.step import Batch, train_step
@@ -24,11 +24,7 @@ _RULES = {
     "rmsprop": optimizers.RMSprop,
     "adam": optimizers.Adam,
     "adamw": optimizers.AdamW,
-}
-_OPTIONS = {
-    "sgd": ("momentum", "nesterov"),
-    "adam": ("beta1", "beta2"),
-    "adamw": ("beta1", "beta2", "weight_decay"),
+    "muon": optimizers.Muon,
 }
 
 
@@ -156,7 +152,7 @@ def _build_optimizer(
         settings.warmup_steps,
         settings.decay,
     )
-    options = {name: getattr(settings, name) for name in _OPTIONS.get(settings.optimizer, ())}
+    options = {name: getattr(settings, name) for name in OPTIMIZERS.get(settings.optimizer, ())}
     rule = own or functools.partial(_RULES[settings.optimizer], **options)
     clipping = {"clip_norm": settings.clip_norm} if settings.clip_norm else {}
     optimizer: optimizers.Optimizer = rule(network.trainable, rate, **clipping)

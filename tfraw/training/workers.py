@@ -1,15 +1,20 @@
-"""Read and check TF_CONFIG, which tells a worker its place in a multi-worker run."""
+"""The workers of a multi-worker run: who they are, by TF_CONFIG, and whether all have started."""
 
+import functools
 import json
 import os
 import re
+import socket
+import time
+import warnings
 from dataclasses import dataclass
 
-from tfraw.errors import TfrawError
+from tfraw.errors import TfrawError, TfrawWarning, listed
 
 _EXAMPLE = (
     '{"cluster": {"worker": ["host1:2222", "host2:2222"]}, "task": {"type": "worker", "index": 0}}'
 )
+_MENTION_SECONDS, _GIVE_UP_SECONDS = 15, 600  # of waiting for the others to start
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,51 @@ def from_environment() -> Workers:
             f"`strategy=multi_worker` reads TF_CONFIG, which {error}. "
             f"It should look like {_EXAMPLE}"
         ) from None
+
+
+@functools.cache
+def wait_for_all(workers: Workers) -> None:
+    """Return once every worker's port answers. TensorFlow's own wait is silent and deaf to Ctrl-C.
+
+    Meanwhile this worker's port must answer too. Afterwards TensorFlow keeps it, hence the cache.
+    """
+    missing = list(workers.addresses)
+    own = missing.pop(workers.index)
+    both = socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both else socket.AF_INET
+    try:
+        server = socket.create_server(("", _split(own)[1]), family=family, dualstack_ipv6=both)
+    except OSError as error:
+        raise TfrawError(
+            f"this worker cannot listen as {own}: {error.strerror}; free the port, or choose "
+            "another in TF_CONFIG"
+        ) from None
+    start, has_mentioned = time.monotonic(), False
+    with server:
+        while missing := [address for address in missing if not _answers(address)]:
+            waited = time.monotonic() - start
+            if waited > _GIVE_UP_SECONDS:
+                raise TfrawError(
+                    f"{listed(missing)} did not start within {_GIVE_UP_SECONDS} seconds; run the "
+                    "same command there, and check the addresses in TF_CONFIG"
+                )
+            if waited > _MENTION_SECONDS and not has_mentioned:
+                warnings.warn(f"still waiting for {listed(missing)}", TfrawWarning, stacklevel=2)
+                has_mentioned = True
+            time.sleep(0.1)
+
+
+def _answers(address: str) -> bool:
+    try:
+        socket.create_connection(_split(address), timeout=2).close()
+    except OSError:
+        return False
+    return True
+
+
+def _split(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
 
 
 def _parse(text: str) -> Workers:
