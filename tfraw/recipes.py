@@ -143,6 +143,7 @@ _add(
     beta2=0.99,
     weight_decay=0.05,
     epochs=6,
+    validation_examples=1000,
 )
 
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.

@@ -52,13 +52,17 @@ def conv2d(
 
     def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
         def backward(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            # [waves, waves, batch, channels], [.., .., batch, filters], [.., .., channels, filters]
-            x_waves = _transform(rows.x, columns.x, tf.transpose(x, [1, 2, 0, 3]))
+            # Each transform waits until it is needed. Left alone, TensorFlow would start those of x
+            # and the kernel during the forward pass, and they would be out of the cache by now.
+            # In waves, x is [waves, waves, batch, channels], and dy and the kernel are alike.
             dy_waves = _transform(rows.y, columns.y, tf.transpose(dy, [1, 2, 0, 3]))
-            kernel_waves = _transform(rows.kernel, columns.kernel, kernel)
+            with tf.control_dependencies([dy_waves]):
+                kernel_waves = _transform(rows.kernel, columns.kernel, kernel)
             dx_waves = tf.matmul(dy_waves, kernel_waves, transpose_b=True)
-            dkernel_waves = tf.matmul(x_waves, dy_waves, transpose_a=True)
             dx = tf.transpose(_transform(rows.x.T, columns.x.T, dx_waves), [2, 0, 1, 3])
+            with tf.control_dependencies([dx]):
+                x_waves = _transform(rows.x, columns.x, tf.transpose(x, [1, 2, 0, 3]))
+            dkernel_waves = tf.matmul(x_waves, dy_waves, transpose_a=True)
             return dx, _transform(rows.kernel.T, columns.kernel.T, dkernel_waves)
 
         return plain(x, kernel, None, **window), backward
