@@ -132,6 +132,16 @@ def test_filler_channels_change_nothing(activation, pooled, random, filters, pad
     assert_tuned_is_plain(entry, {name: random.normal(size=size) for name, size in shapes.items()})
 
 
+@pytest.mark.parametrize("bias", [0.5, [0.5], [0.5] * 9, np.ones([3, 3, 9])], ids=range(4))
+def test_filler_leaves_any_bias_that_broadcasts_as_it_is(bias):
+    x, kernel = random(0).normal(size=[2, 3, 3, 1]), random(1).normal(size=[2, 2, 1, 9])
+    entry = replace(
+        CATALOGUE["conv2d"],
+        function=lambda x, kernel: ops.max_pool(ops.relu(ops.conv2d(x, kernel, bias))),
+    )
+    assert_tuned_is_plain(entry, {"x": x, "kernel": kernel})
+
+
 def test_filler_stays_on_from_one_convolution_to_the_next():
     model = CNN((8, 8, 1), 2, filters=(30, 15), hidden=2)
     graph = operations("graph", model, [2, 8, 8, 1])

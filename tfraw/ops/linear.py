@@ -50,8 +50,7 @@ def time_distributed(x: tf.Tensor, function: Callable[[tf.Tensor], tf.Tensor]) -
     if len(x.shape) < 3:
         raise TfrawError(
             "time_distributed needs [samples, time steps, features] and got shape "
-            f"{list(x.shape)}; "
-            "a recurrent layer before it must return sequences"
+            f"{list(x.shape)}; a recurrent layer before it must return sequences"
         )
     batch, time, *features = sizes(x)
     y = function(tf.reshape(x, [-1, *features]))  # every step becomes an example of its own

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfraw import tuned
@@ -24,7 +25,8 @@ def conv2d(
         # For a lone picture oneDNN can fall back on code that is a hundred times slower.
         return plain(tf.concat([x, x], axis=0), kernel, bias, **window)[:1]
     *_, channels, filters = kernel.shape
-    if tuned.may_reorder() and window["data_format"] == "NHWC" and x.shape[3] == channels:
+    is_usual = window["data_format"] == "NHWC" and x.shape[3] == channels
+    if tuned.may_reorder() and is_usual and (bias is None or np.shape(bias) == (filters,)):
         x = filler.uncut(x)
         kernel = filler.fill(filler.fill(kernel, 2, x.shape[3]), 3, filler.width(filters))
         bias = None if bias is None else filler.fill(bias, 0, filler.width(filters))

@@ -17,6 +17,7 @@ def width(channels: int) -> int:
 
 def fill(x: tf.Tensor, axis: int, size: int) -> tf.Tensor:
     """Append zeros along an axis. A `tf.pad` in front of a kernel crashes oneDNN's graph pass."""
+    x = tf.convert_to_tensor(x)
     shape = list(x.shape)
     shape[axis] = size - shape[axis]
     return tf.concat([x, tf.zeros(shape, x.dtype)], axis) if shape[axis] else x
