@@ -1,12 +1,16 @@
 """The same examples load alike from every format."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
 
 from tests.data.writing import contents, write_idx, write_pictures, write_table
-from tests.fixtures import mnist
+from tests.fixtures import ROOT, mnist
 from tfraw import TfrawError, load_dataset
 
 IMAGES, LABELS = mnist().test.inputs[:60, :, :, 0], 3 * mnist().test.targets[:60] + 1  # with gaps
@@ -140,3 +144,16 @@ def test_bad_data_is_explained(data, message):
 def test_an_endless_dataset_is_refused():
     with pytest.raises(TfrawError, match="never ends"):
         load_dataset(FORMS["tf.data"](None).repeat())
+
+
+def test_class_folders_have_the_same_names_in_an_ascii_locale(tmp_path):
+    folder = write_pictures(tmp_path, np.zeros([8, 4, 4], np.uint8), ["cat", "dog"] * 4)
+    os.rename(os.fsencode(folder / "dog"), os.fsencode(folder) + "/猫".encode())
+    script = (
+        "import sys, tfraw; print(ascii(tfraw.load_dataset(sys.argv[1]).preprocessing.classes))"
+    )
+    environment = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", script, folder], env=environment, cwd=ROOT
+    )
+    assert output.decode().strip() == ascii(("cat", "猫"))

@@ -97,6 +97,7 @@ def _introduce(training: "Training") -> None:
         *([f"      --layers={settings.layers}"] if settings.layers else []),
         f"training: {settings.steps:,} steps of {settings.batch_size:,}, {settings.optimizer} at "
         f"{settings.learning_rate:g}, {settings.mode} mode{', plain' if settings.plain else ''}"
+        + (", bfloat16" if settings.precision == "bfloat16" else "")
         + (f", {replicas} replicas" if replicas > 1 else "")
         + (f"; resuming from step {training.step}" if job.resumes else ""),
     ]

@@ -18,7 +18,7 @@ def read(root: Path, request: Request) -> Source:
     if "train" not in roots:
         roots = {"train": root}
     found = {
-        name: {folder.name: files_in(folder) for folder in _subfolders(top)}
+        name: {_class_name(folder): files_in(folder) for folder in _subfolders(top)}
         for name, top in roots.items()
     }
     everything = [
@@ -82,6 +82,11 @@ def files_in(folder: Path) -> list[Path]:
 
 def with_suffix(paths: Sequence[Path], suffixes: Sequence[str]) -> list[Path]:
     return [path for path in paths if path.suffix.lower() in suffixes]
+
+
+def _class_name(folder: Path) -> str:
+    """In an ASCII locale, Python leaves the bytes of a UTF-8 name undecoded."""
+    return folder.name.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
 
 
 def _subfolders(folder: Path) -> list[Path]:

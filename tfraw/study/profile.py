@@ -24,6 +24,7 @@ _WAYS: dict[str, dict[str, Any]] = {
     "xla": {"mode": "xla", "plain": False},
     "plain": {"mode": "graph", "plain": True},
 }
+_TENSORFLOW_SCOPES = ("cond", "Arithmetic", "Constant", "Read")
 _SECONDS = 0.5  # of steps, for each measurement
 _TENSORFLOW_KERNEL = re.compile(r"([^\s:]+):(_?[A-Z]\w*)")
 
@@ -178,7 +179,7 @@ def _kernels(
         scope, *rest = name.removeprefix("gradient_tape/").split("/")
         # An op outside any name scope is a layer of its own, if it costs enough to mention.
         is_layer = bool(rest) or (operation is not None and ms > 0.005 * step_ms)
-        is_ours = not scope.startswith(("cond", "Arithmetic", "Constant"))  # TensorFlow adds these
+        is_ours = not scope.startswith(_TENSORFLOW_SCOPES)
         layer = scope.removesuffix("_input") if is_layer and is_ours else "other"
         gflops = costs.flops(product) / ms / 1e6 if product and ms else None
         kernels.append(Kernel(name, kind, layer, part_of(name), ms, ms / step_ms, gflops or None))

@@ -14,7 +14,7 @@ from tfraw.errors import TfrawError, TfrawWarning, listed
 _EXAMPLE = (
     '{"cluster": {"worker": ["host1:2222", "host2:2222"]}, "task": {"type": "worker", "index": 0}}'
 )
-_MENTION_SECONDS, _GIVE_UP_SECONDS = 15, 600  # of waiting for the others to start
+_MENTION_SECONDS, _GIVE_UP_SECONDS = 5, 600  # of waiting for the others to start
 
 
 @dataclass(frozen=True)

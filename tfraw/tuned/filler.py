@@ -35,5 +35,6 @@ def uncut(x: tf.Tensor) -> tf.Tensor:
         return x
     if x.op.type == "Relu":
         wide = uncut(x.op.inputs[0])
-        return x if wide is x.op.inputs[0] else tf.nn.relu(wide)
+        with tf.name_scope(f"{x.op.name}/"):
+            return x if wide is x.op.inputs[0] else tf.nn.relu(wide)
     return x.op.inputs[0] if x.op.name.endswith(_CUT) else x

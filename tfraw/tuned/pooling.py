@@ -36,7 +36,8 @@ def _pool_first(pool: Callable[..., tf.Tensor], x: tf.Tensor) -> tf.Tensor:
         return filler.cut(_pool_first(pool, wide), x.shape[-1])
     kind, inputs = x.op.type, x.op.inputs
     if kind == "Relu" and tuned.runs_kernels() and _adds_a_bias(inputs[0]):
-        return with_gradient(functools.partial(_rectify_and_pool, pool), *inputs[0].op.inputs)
+        again = functools.partial(_rectify_and_pool, pool, x.op.name)
+        return with_gradient(again, *inputs[0].op.inputs)
     if kind in _NEVER_DECREASING:
         return _NEVER_DECREASING[kind](_pool_first(pool, inputs[0]))
     if kind == "LeakyRelu" and x.op.get_attr("alpha") >= 0:
@@ -49,9 +50,10 @@ def _pool_first(pool: Callable[..., tf.Tensor], x: tf.Tensor) -> tf.Tensor:
 
 
 def _rectify_and_pool(
-    pool: Callable[..., tf.Tensor], x: tf.Tensor, bias: tf.Tensor
+    pool: Callable[..., tf.Tensor], relu_name: str, x: tf.Tensor, bias: tf.Tensor
 ) -> tuple[tf.Tensor, Callable[..., Any]]:
-    rectified = tf.nn.relu(tf.nn.bias_add(x, bias))
+    with tf.name_scope(f"{relu_name}/"):  # the fused kernel will go by this name
+        rectified = tf.nn.relu(tf.nn.bias_add(x, bias))
     y = pool(rectified)
     window = {name: y.op.get_attr(name) for name in ("ksize", "strides", "padding")}
 
