@@ -37,7 +37,8 @@ def line(row: Row) -> str:
         rivals = [medians[key] for key in keys if key in medians]
         return f"{min(rivals) / medians['tfraw']:.2f}" if rivals else "-"
 
-    cells = [row.name, *map(cell, TITLES), ratio(["keras"]), ratio(list(PEERS)), _figure(row.limit)]
+    limit = f"{_figure(row.limit)} ({row.limit / medians['tfraw']:.0%})"
+    cells = [row.name, *map(cell, TITLES), ratio(["keras"]), ratio(list(PEERS)), limit]
     return f"| {' | '.join(cells)} |"
 
 

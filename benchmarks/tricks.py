@@ -26,6 +26,7 @@ TRICKS = {
     "fused batch normalisation": ("stack A", "tfraw.tuned.normalization.tuned", _OFF),
     "compiled half batches": ("lstm", "tfraw.tuned.recurrence._WORTH_COMPILING", math.inf),
     "large recurrent weights": ("char_lstm", "tfraw.tuned.recurrence._LARGE", math.inf),
+    "widened bfloat16": ("cnn, bfloat16", "tfraw.tuned.precision.has_bfloat16", lambda: True),
 }
 
 
