@@ -54,6 +54,12 @@ def test_a_seed_repeats_and_only_real_characters_come(run):
     assert (len(first), set(first)) == (80, set(BOOK))
 
 
+def test_the_length_of_a_turn_changes_nothing(run, monkeypatch):
+    whole = tfraw.generate(run, length=50, temperature=2.0)
+    monkeypatch.setattr("tfraw.inference.generate._TURN", 7)
+    assert tfraw.generate(run, length=50, temperature=2.0) == whole
+
+
 def test_a_classifier_cannot_write(mlp_run):
     with pytest.raises(TfrawError, match="model=char_lstm"):
         tfraw.generate(mlp_run)

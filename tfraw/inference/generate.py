@@ -1,4 +1,4 @@
-"""Write text with a character model, one character at a time, in one compiled loop."""
+"""Write text with a character model, one character at a time, in a compiled loop."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from tfraw.models import Stack
 from tfraw.settings import AMOUNT, COUNT, WHOLE
 
 _MOST_CHARACTERS = 10_000_000
+_TURN = 1000  # characters to a call of the compiled loop, which Ctrl-C cannot interrupt
 
 
 def generate(
@@ -37,8 +38,14 @@ def generate(
         )
     start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
     start_ids = tf.constant(encode_characters(start, vocabulary)[None])
-    ids = tf.function(_sample, autograph=False)(_reader(run), start_ids, length, temperature, seed)
-    return prompt + "".join(vocabulary[index] for index in ids.numpy())
+    read, sample = _reader(run), tf.function(_sample, autograph=False)
+    logits, memory = tf.function(read, autograph=False)(start_ids, {})
+    state, text = (logits[:, -1], memory), prompt
+    for first in range(0, length, _TURN):
+        span = tf.constant([first, min(first + _TURN, length)])
+        ids, state = sample(read, state, span, temperature, seed)
+        text += "".join(vocabulary[index] for index in ids.numpy())
+    return text
 
 
 def _reader(run: Run) -> Any:
@@ -56,7 +63,10 @@ def _reader(run: Run) -> Any:
     return read_again
 
 
-def _sample(read: Any, prompt: tf.Tensor, length: int, temperature: float, seed: int) -> tf.Tensor:
+def _sample(read: Any, state: Any, span: tf.Tensor, temperature: float, seed: int) -> Any:
+    """The ids for a span of places in the text, and the logits and the memory to go on from."""
+    first, stop = tf.unstack(span)
+
     def write_one(index: tf.Tensor, logits: tf.Tensor, memory: Any, written: tf.TensorArray) -> Any:
         scores = logits[:, 2:] - tf.reduce_max(logits[:, 2:])  # never the padding or unknown token
         if temperature > 1e-6:
@@ -66,9 +76,8 @@ def _sample(read: Any, prompt: tf.Tensor, length: int, temperature: float, seed:
         else:
             chosen = tf.argmax(scores, axis=1, output_type=tf.int32)[:, None]
         logits, memory = read(chosen + 2, memory)
-        return index + 1, logits[:, -1], memory, written.write(index, chosen[0, 0] + 2)
+        return index + 1, logits[:, -1], memory, written.write(index - first, chosen[0, 0] + 2)
 
-    logits, memory = read(prompt, {})
-    start = (0, logits[:, -1], memory, tf.TensorArray(tf.int32, length, element_shape=[]))
-    *_, written = tf.while_loop(lambda index, *_: index < length, write_one, start)
-    return written.stack()
+    start = (first, *state, tf.TensorArray(tf.int32, stop - first, element_shape=[]))
+    _, logits, memory, written = tf.while_loop(lambda index, *_: index < stop, write_one, start)
+    return written.stack(), (logits, memory)
