@@ -50,7 +50,7 @@ clean:
 	rm -rf $(VENV) build dist *.egg-info
 
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv --upgrade-deps $(VENV)
 
 # A stamp for each extra of setup.cfg, so that it is installed once, and again when the lists change.
 $(VENV)/with-%: setup.cfg constraints.txt | $(BIN)/python

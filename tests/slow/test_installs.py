@@ -24,7 +24,8 @@ def run(*arguments, cwd):
 def scripts(tmp_path_factory):
     """The folder of a new environment's programs."""
     folder = tmp_path_factory.mktemp("environment")
-    run(os.environ.get("TEST_PYTHON", sys.executable), "-m", "venv", folder, cwd=folder)
+    python = os.environ.get("TEST_PYTHON", sys.executable)
+    run(python, "-m", "venv", "--upgrade-deps", folder, cwd=folder)
     yield folder / ("Scripts" if os.name == "nt" else "bin")
     shutil.rmtree(folder)
 
