@@ -21,7 +21,7 @@ TRICKS = {
     "pooling first": ("simple_cnn", "tfraw.tuned.may_reorder", lambda: False),
     "Fourier gradients": ("cnn", "tfraw.tuned.fourier.pays", lambda *_: False),
     "filler channels": ("larger_cnn", "tfraw.tuned.filler.width", lambda channels: channels),
-    "untransposed kernels": ("cnn, batch 8", "tfraw.tuned.products._LARGE", math.inf),
+    "wide dense gradients": ("six_dense", "tfraw.tuned.products._LARGE", math.inf),
     "fused dropout mask": ("simple_cnn", "tfraw.tuned.fusion._LARGE", math.inf),
     "fused batch normalisation": ("stack A", "tfraw.tuned.normalization.tuned", _OFF),
     "compiled half batches": ("lstm", "tfraw.tuned.recurrence._WORTH_COMPILING", math.inf),

@@ -13,7 +13,7 @@ from tfraw.blueprint.words import ACTIVATIONS
 from tfraw.models import CNN
 from tfraw.ops.catalogue import CATALOGUE
 from tfraw.study import op_checks
-from tfraw.tuned import fourier, precision, recurrence
+from tfraw.tuned import fourier, precision, products, recurrence
 
 
 def assert_tuned_is_plain(entry, arguments, dtype=np.float64, tolerance=1e-9):
@@ -146,6 +146,18 @@ def test_filler_stays_on_from_one_convolution_to_the_next():
     model = CNN((8, 8, 1), 2, filters=(30, 15), hidden=2)
     graph = operations("graph", model, [2, 8, 8, 1])
     assert [op.inputs[1].shape[2:] for op in graph if op.type == "Conv2D"] == [[1, 32], [32, 16]]
+
+
+@pytest.mark.parametrize("bias", ["each unit", "one", "each output"])
+@settings(max_examples=5)
+@given(randoms, sizes, sizes, sizes)
+def test_the_gradients_of_a_wide_dense_layer(bias, random, batch, inputs, units):
+    bias_shape = {"each unit": [units], "one": [1], "each output": [batch, units]}[bias]
+    shapes = {"x": [batch, inputs], "kernel": [inputs, units], "bias": bias_shape}
+    arguments = {name: random.normal(size=shape) for name, shape in shapes.items()}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "_LARGE", 1)
+        assert_tuned_is_plain(CATALOGUE["dense"], arguments)
 
 
 @pytest.mark.parametrize("activation", [ops.relu, ops.tanh])

@@ -1,11 +1,13 @@
-"""The gradient of a wide dense layer on a small batch, without transposing its kernel.
+"""The two gradients of a wide dense layer: one after the other, and with no copy of its kernel.
 
-There, rearranging the kernel costs about as much as multiplying by it.
+Side by side, two large products fight over the cores and the cache. And on a small batch, the
+ordinary product can spend as long transposing the kernel as multiplying by it.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfraw import tuned
@@ -20,16 +22,22 @@ def dense(
     plain: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
 ) -> tf.Tensor:
     inputs, units = kernel.shape
-    is_few_rows = len(x.shape) == 2 and x.shape[0] is not None and 8 * x.shape[0] < units
-    if not (tuned.runs_kernels() and is_few_rows and inputs * units >= _LARGE):
+    is_usual = len(x.shape) == 2 and x.shape[0] is not None and np.shape(bias) == (units,)
+    if not (tuned.runs_kernels() and is_usual and inputs * units >= _LARGE):
         return plain(x, kernel, bias)
 
     def forward(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Any]:
         def backward(dy: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            # dy @ kernel^T, as (kernel @ dy^T)^T: only the small matrices are transposed.
-            dx = tf.transpose(tf.matmul(kernel, dy, transpose_b=True))
-            return dx, tf.matmul(x, dy, transpose_a=True), tf.reduce_sum(dy, 0)
+            dkernel = tf.matmul(x, dy, transpose_a=True)
+            with tf.control_dependencies([dkernel]):  # dx goes last, as a first layer prunes it
+                dx = matmul(dy, kernel, transpose_b=True)
+            return dx, dkernel, tf.reduce_sum(dy, 0)
 
         return plain(x, kernel, bias), backward
 
     return with_gradient(forward, x, tf.cast(kernel, x.dtype), tf.cast(bias, x.dtype))
+
+
+def matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
+    """A batch of one product, because oneDNN's batched kernel is the faster with a transpose."""
+    return tf.squeeze(tf.matmul(tf.expand_dims(a, 0), tf.expand_dims(b, 0), **transposes), 0)

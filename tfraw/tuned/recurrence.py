@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from tfraw import tuned
+from tfraw.tuned import products
 from tfraw.tuned.gradients import with_gradient
 
 State = tuple[tf.Tensor, ...]
@@ -73,7 +74,7 @@ def _through_time(
         outputs *= tf.transpose(tf.sequence_mask(lengths, tf.shape(x)[1], x.dtype))[:, :, None]
 
     is_large = None not in x.shape and weights.shape.num_elements() >= _LARGE
-    matmul = _compiled(tf.matmul) if is_large and tuned.runs_kernels() else _matmul
+    matmul = _compiled(tf.matmul) if is_large and tuned.runs_kernels() else products.matmul
 
     def gradients(*upstream: tf.Tensor) -> State:
         d_gates, d_first = backward(lengths, weights[features:-1], saved, upstream)
@@ -176,11 +177,6 @@ def _array(time: int | tf.Tensor, batch: tf.Tensor, width: int) -> tf.TensorArra
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return tf.function(function, jit_compile=True, autograph=False)
-
-
-def _matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
-    """A batch of one product, because oneDNN's batched kernel is the faster on these shapes."""
-    return tf.squeeze(tf.matmul(tf.expand_dims(a, 0), tf.expand_dims(b, 0), **transposes), 0)
 
 
 def _swapped(x: tf.Tensor) -> tf.Tensor:
