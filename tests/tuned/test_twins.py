@@ -13,7 +13,7 @@ from tfraw.blueprint.words import ACTIVATIONS
 from tfraw.models import CNN
 from tfraw.ops.catalogue import CATALOGUE
 from tfraw.study import op_checks
-from tfraw.tuned import fourier, precision, products, recurrence
+from tfraw.tuned import fourier, precision, processor, products, recurrence
 
 
 def assert_tuned_is_plain(entry, arguments, dtype=np.float64, tolerance=1e-9):
@@ -185,6 +185,7 @@ def test_bfloat16_through_float32_kernels_differs_only_by_its_rounding(monkeypat
 @pytest.mark.parametrize(("name", "gates"), [("lstm", 4), ("rnn", 1)])
 @pytest.mark.parametrize("lengths", [None, np.arange(16) % 5], ids=["full", "padded"])
 def test_large_recurrent_weights_on_the_left_give_the_same(monkeypatch, name, gates, lengths):
+    monkeypatch.setattr(processor, "has_avx512", lambda: False)
     monkeypatch.setattr(recurrence, "_LARGE", 1)
     monkeypatch.setattr(recurrence, "_WORTH_COMPILING", 1)
     shapes = {

@@ -9,10 +9,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tfraw import tuned
+from tfraw.tuned import processor
 
 Twin = Callable[..., tf.Tensor]
 
@@ -33,9 +33,6 @@ def widened(twin: Twin) -> Twin:
     return call
 
 
-@functools.cache
 def has_bfloat16() -> bool:
-    """oneDNN's bfloat16 kernels need AVX-512, which newer NumPy releases call X86_V4."""
-    extensions = np.show_config("dicts")["SIMD Extensions"]
-    names = [*extensions.get("baseline", ()), *extensions.get("found", ())]
-    return bool({"AVX512F", "X86_V4"} & set(names) or tf.config.list_physical_devices("GPU"))
+    """oneDNN's bfloat16 kernels need AVX-512."""
+    return processor.has_avx512() or bool(tf.config.list_physical_devices("GPU"))

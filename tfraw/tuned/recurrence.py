@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from tfraw import tuned
-from tfraw.tuned import products
+from tfraw.tuned import processor, products
 from tfraw.tuned.gradients import with_gradient
 
 State = tuple[tf.Tensor, ...]
@@ -73,7 +73,7 @@ def _through_time(
     if lengths is not None:
         outputs *= tf.transpose(tf.sequence_mask(lengths, tf.shape(x)[1], x.dtype))[:, :, None]
 
-    is_large = None not in x.shape and weights.shape.num_elements() >= _LARGE
+    is_large = None not in x.shape and _is_slow_to_repack(weights)
     matmul = _compiled(tf.matmul) if is_large and tuned.runs_kernels() else products.matmul
 
     def gradients(*upstream: tf.Tensor) -> State:
@@ -148,11 +148,16 @@ def _multiplier(weights: tf.Tensor, batch: int | None) -> Callable[[tf.Tensor], 
     A product first repacks its right operand, at every step. Where that would cost as much as the
     arithmetic, the weights go on the left, as (weights^T @ rows^T)^T.
     """
-    if batch is None or not 8 <= batch <= 16 or weights.shape.num_elements() < _LARGE:
+    if batch is None or not 8 <= batch <= 16 or not _is_slow_to_repack(weights):
         return lambda rows: rows @ weights
     transposed = tf.transpose(weights)
     zeros = 0 * transposed[:, :1]  # adding these keeps XLA from cancelling the transposes
     return lambda rows: tf.transpose(transposed @ tf.transpose(rows) + zeros)
+
+
+def _is_slow_to_repack(weights: tf.Tensor) -> bool:
+    """The kernels for AVX-512 do well enough that no way around them pays."""
+    return weights.shape.num_elements() >= _LARGE and not processor.has_avx512()
 
 
 def _advance(step: Step, t: tf.Tensor, lengths: Lengths, gates: tf.Tensor, state: State) -> State:

@@ -1,0 +1,13 @@
+"""What this machine's processor can do, for the tricks that pay on only some."""
+
+import functools
+
+import numpy as np
+
+
+@functools.cache
+def has_avx512() -> bool:
+    """As NumPy finds it. Newer releases call it X86_V4."""
+    extensions = np.show_config("dicts")["SIMD Extensions"]
+    names = [*extensions.get("baseline", ()), *extensions.get("found", ())]
+    return bool({"AVX512F", "X86_V4"} & set(names))
