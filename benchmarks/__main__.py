@@ -21,8 +21,8 @@ def main() -> None:
     )
     parser.add_argument("rows", nargs="*", help=f"of: {'; '.join(everything)}")
     parser.add_argument("--frameworks", default=",".join(table.TITLES))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.3, help="the length of one turn")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=0.15, help="the length of one turn")
     options = parser.parse_args()
     if strangers := set(options.rows) - set(everything):
         parser.error(f"no such rows: {', '.join(strangers)}")
@@ -35,7 +35,7 @@ def main() -> None:
     rows = []
     for name in options.rows or everything:
         ways = {
-            key: pool.submit(worker.choose, key, name, options.seconds).result()
+            key: pool.submit(worker.choose, key, name, 3 * options.seconds).result()
             for key, pool in pools.items()
         }
         times: dict[str, list[float]] = {key: [] for key, way in ways.items() if way}

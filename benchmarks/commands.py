@@ -16,6 +16,7 @@ from PIL import Image
 import tfraw
 
 MAIN = [sys.executable, str(Path(__file__).parents[1] / "main.py")]
+_IMPORT = "from tfraw.cli import terminal; terminal.set_up(True); terminal.import_tensorflow()"
 # Runs a command, and reports the time from the end of TensorFlow's import to the end of the
 # command, or to the start of the first training step.
 _AFTER_IMPORT = """
@@ -47,8 +48,7 @@ def whole(*arguments: str) -> float:
 def cnn_overhead() -> tuple[float, float, float]:
     """The seconds of the whole default command, of the steps in it, and of the import alone."""
     start = time.perf_counter()
-    importing = "import os, tensorflow; os._exit(0)"
-    subprocess.run([sys.executable, "-c", importing], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-c", _IMPORT], check=True, capture_output=True)
     import_seconds = time.perf_counter() - start
     seconds = whole("--model=cnn", "--steps=10000", "--run_dir=run")
     result = json.loads(Path("run/result.json").read_text(encoding="utf-8"))

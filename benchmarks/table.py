@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 PEERS = {"keras": "Keras", "session": "TF 1 session", "torch": "PyTorch", "jax": "JAX"}
 TITLES = {"tfraw": "tfraw", "plain": "`--plain`", **PEERS}
 _PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
@@ -29,7 +31,8 @@ def line(row: Row) -> str:
     def cell(key: str) -> str:
         if key not in medians:
             return "-"
-        spread = (max(row.times[key]) - min(row.times[key])) / 2 / medians[key]
+        lower, upper = np.percentile(row.times[key], [25, 75])
+        spread = (upper - lower) / 2 / medians[key]
         marks = "".join(f" {mark}" for way, mark in _MARKS.items() if way in (row.ways[key] or ""))
         return f"{_figure(medians[key])} ±{spread:.0%}{marks}"
 

@@ -12,6 +12,7 @@ from unittest import mock
 
 from benchmarks import workloads
 from benchmarks.peers import with_tfraw
+from tfraw.tuned import processor
 
 _OFF = SimpleNamespace(runs_kernels=lambda: False)
 # The workload that shows it, and what to replace with what to turn it off.
@@ -25,13 +26,16 @@ TRICKS = {
     "fused dropout mask": ("simple_cnn", "tfraw.tuned.fusion._LARGE", math.inf),
     "fused batch normalisation": ("stack A", "tfraw.tuned.normalization.tuned", _OFF),
     "compiled half batches": ("lstm", "tfraw.tuned.recurrence._WORTH_COMPILING", math.inf),
+}
+WITHOUT_AVX512 = {
     "large recurrent weights": ("char_lstm", "tfraw.tuned.recurrence._LARGE", math.inf),
     "widened bfloat16": ("cnn, bfloat16", "tfraw.tuned.precision.has_bfloat16", lambda: True),
 }
 
 
 def main() -> None:
-    for trick, (name, target, replacement) in TRICKS.items():
+    tricks = TRICKS if processor.has_avx512() else TRICKS | WITHOUT_AVX512
+    for trick, (name, target, replacement) in tricks.items():
         work, trainers = workloads.build(name), []
         for context in (contextlib.nullcontext(), mock.patch(target, replacement)):
             with context:
@@ -39,7 +43,7 @@ def main() -> None:
                 train(3)  # traces it as it now stands
             trainers.append(train)
         steps, times = math.ceil(2e10 / max(work.flops(), 1e8)), [[], []]
-        for _ in range(9):
+        for _ in range(21):
             for train, turns in zip(trainers, times, strict=True):
                 start = time.perf_counter()
                 train(steps)

@@ -23,6 +23,15 @@ def test_training_prints_the_assignments_lines_and_none_of_tensorflows(tmp_path)
     assert (tmp_path / "runs/logistic-1/result.json").is_file()
 
 
+def test_keras_is_not_loaded_until_your_own_file_asks_for_it(tmp_path):
+    source = (ROOT / "examples/my_net.py").read_text(encoding="utf-8")
+    asks = "import sys\nassert 'keras' not in sys.modules\nprint(tf.keras.optimizers.SGD)\n"
+    (tmp_path / "net.py").write_text(source + asks, encoding="utf-8")
+    ran = in_a_process("summary", "--model=net.py:MyNet", cwd=tmp_path)
+    assert ran.returncode == 0, ran.stderr
+    assert "keras.src.optimizers.sgd.SGD" in ran.stdout
+
+
 def test_json_prints_the_result_and_a_flagfile_is_read(command, tmp_path):
     (tmp_path / "flags").write_text("--model=six_conv\n--sample_size=100\n--max_examples=300\n")
     ran = command("train", "--flagfile=flags", "--json", "--run_dir=run")

@@ -1,6 +1,7 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import dataclasses
+import gc
 import io
 import json
 import logging
@@ -14,6 +15,8 @@ from tfraw import recipes
 from tfraw.errors import TfrawWarning
 from tfraw.settings import Settings
 from tfraw.training import signals
+
+_EAGER_KERAS = "keras.src.optimizers"
 
 verbose = False  # whether TensorFlow and other libraries may speak
 owns_the_process = False  # whether tfraw is the program, rather than called by one
@@ -51,12 +54,32 @@ def import_tensorflow(for_run: str | None = None) -> None:
         RunFolder(for_run).read_config()
     if "tensorflow" not in sys.modules:
         # Interrupted halfway, the import may fail with an error of its own, or not notice at all.
-        with signals.deferred() as interruptions, hushed():
+        with signals.deferred() as interruptions, hushed(), _hurried():
             import tensorflow as tf
 
             tf.config.list_physical_devices()  # the search for GPUs has more to say
         if interruptions:
             raise KeyboardInterrupt
+
+
+@contextmanager
+def _hurried() -> Iterator[None]:
+    """Halve what importing TensorFlow adds to a command.
+
+    It loads Keras if it can, and otherwise on first use. And its objects all live to the end, so
+    the garbage collector need not visit them: now, later, or at exit.
+    """
+    if not owns_the_process:
+        yield
+        return
+    sys.modules[_EAGER_KERAS] = None  # type: ignore[assignment]  # importing this name now fails
+    gc.disable()
+    try:
+        yield
+    finally:
+        del sys.modules[_EAGER_KERAS]
+        gc.freeze()
+        gc.enable()
 
 
 def import_tensorflow_for(arguments: list[str], options: dict[str, Any]) -> None:
