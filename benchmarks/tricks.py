@@ -20,7 +20,7 @@ TRICKS = {
     "many steps to a call": ("mlp", "tfraw.settings.Settings.is_distributed", True),
     "fused updates": ("cnn", "tfraw.optimizers.rules.tuned", _OFF),
     "pooling first": ("simple_cnn", "tfraw.tuned.may_reorder", lambda: False),
-    "Fourier gradients": ("cnn", "tfraw.tuned.fourier.pays", lambda *_: False),
+    "Fourier gradients": ("cnn, batch 512", "tfraw.tuned.fourier.pays", lambda *_: False),
     "filler channels": ("larger_cnn", "tfraw.tuned.filler.width", lambda channels: channels),
     "wide dense gradients": ("six_dense", "tfraw.tuned.products._LARGE", math.inf),
     "fused dropout mask": ("simple_cnn", "tfraw.tuned.fusion._LARGE", math.inf),

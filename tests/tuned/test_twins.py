@@ -16,6 +16,11 @@ from tfraw.study import op_checks
 from tfraw.tuned import fourier, precision, processor, products, recurrence
 
 
+@pytest.fixture
+def without_avx512(monkeypatch):
+    monkeypatch.setattr(processor, "has_avx512", lambda: False)
+
+
 def assert_tuned_is_plain(entry, arguments, dtype=np.float64, tolerance=1e-9):
     plain = op_checks.run(entry, arguments, "eager", dtype)
     fast = op_checks.run(entry, arguments, "tuned", dtype)
@@ -59,6 +64,14 @@ def test_a_lone_picture_gets_company_and_the_same_answer():
     assert_tuned_is_plain(CATALOGUE["conv2d"], {"x": x, "kernel": kernel})
 
 
+@pytest.mark.parametrize(("avx512", "spans"), [(False, [5, 7]), (True, [7])])
+def test_faster_products_leave_fewer_kernels_worth_a_transform(monkeypatch, avx512, spans):
+    monkeypatch.setattr(processor, "has_avx512", lambda: avx512)
+    kernels = {span: [span, span, 32, 64] for span in (1, 3, 5, 7)}
+    assert [s for s, k in kernels.items() if fourier.pays([50, 14, 14, 32], k, "SAME")] == spans
+
+
+@pytest.mark.usefixtures("without_avx512")
 def test_the_fourier_gradients_lose_nothing_in_float32():
     x, kernel = random(0).normal(size=[50, 14, 14, 32]), random(1).normal(size=[5, 5, 32, 64])
     assert fourier.pays(x.shape, kernel.shape, "SAME")
@@ -184,8 +197,8 @@ def test_bfloat16_through_float32_kernels_differs_only_by_its_rounding(monkeypat
 
 @pytest.mark.parametrize(("name", "gates"), [("lstm", 4), ("rnn", 1)])
 @pytest.mark.parametrize("lengths", [None, np.arange(16) % 5], ids=["full", "padded"])
+@pytest.mark.usefixtures("without_avx512")
 def test_large_recurrent_weights_on_the_left_give_the_same(monkeypatch, name, gates, lengths):
-    monkeypatch.setattr(processor, "has_avx512", lambda: False)
     monkeypatch.setattr(recurrence, "_LARGE", 1)
     monkeypatch.setattr(recurrence, "_WORTH_COMPILING", 1)
     shapes = {
@@ -213,6 +226,7 @@ def test_your_own_tape_can_ask_for_the_activations_before_a_pool():
     )
 
 
+@pytest.mark.usefixtures("without_avx512")
 def test_the_cnn_takes_the_tricks_and_plain_takes_none():
     model = CNN((28, 28, 1), 10)
     fast, plain = (

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfraw.tuned import processor
 from tfraw.tuned.gradients import with_gradient
 
 
@@ -83,8 +84,9 @@ def pays(x_shape: tf.TensorShape, kernel_shape: tf.TensorShape, padding: str) ->
     direct = 2 * batch * math.prod(outputs) * math.prod(spans) * channels * filters
     products = 2 * batch * waves * channels * filters
     transformed_values = waves * (batch * (2 * channels + filters) + 2 * channels * filters)
-    # A transformed value is written and read again, which takes as long as about 50 products.
-    return bool(products + 50 * transformed_values < 0.9 * direct)
+    # A transformed value is written and read again, which takes as long as this many products.
+    traffic = 200 if processor.has_avx512() else 50
+    return bool(products + traffic * transformed_values < 0.9 * direct)
 
 
 def _waves(size: int, span: int, padding: str) -> _Waves:
