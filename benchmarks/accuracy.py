@@ -18,6 +18,7 @@ MARKS = {
     "mlp": ({}, 3, 0.970),
     "mlp sigmoid": ({"activation": "sigmoid"}, 3, 0.955),
     "cnn": ({}, 3, 0.989),
+    "cnn bfloat16": ({"precision": "bfloat16"}, 3, 0.988),
     "simple_cnn": ({}, 3, 0.987),
     "larger_cnn": ({}, 3, 0.988),
     "antirectifier": ({}, 3, 0.979),
