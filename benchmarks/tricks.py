@@ -20,14 +20,14 @@ TRICKS = {
     "many steps to a call": ("mlp", "tfraw.settings.Settings.is_distributed", True),
     "fused updates": ("cnn", "tfraw.optimizers.rules.tuned", _OFF),
     "pooling first": ("simple_cnn", "tfraw.tuned.may_reorder", lambda: False),
-    "Fourier gradients": ("cnn, batch 512", "tfraw.tuned.fourier.pays", lambda *_: False),
-    "filler channels": ("larger_cnn", "tfraw.tuned.filler.width", lambda channels: channels),
     "wide dense gradients": ("six_dense", "tfraw.tuned.products._LARGE", math.inf),
     "fused dropout mask": ("simple_cnn", "tfraw.tuned.fusion._LARGE", math.inf),
     "fused batch normalisation": ("stack A", "tfraw.tuned.normalization.tuned", _OFF),
     "compiled half batches": ("lstm", "tfraw.tuned.recurrence._WORTH_COMPILING", math.inf),
 }
 WITHOUT_AVX512 = {
+    "Fourier gradients": ("cnn", "tfraw.tuned.fourier.pays", lambda *_: False),
+    "filler channels": ("larger_cnn", "tfraw.tuned.filler.width", lambda channels: channels),
     "large recurrent weights": ("char_lstm", "tfraw.tuned.recurrence._LARGE", math.inf),
     "widened bfloat16": ("cnn, bfloat16", "tfraw.tuned.precision.has_bfloat16", lambda: True),
 }
