@@ -25,6 +25,7 @@ TRICKS = {
     "fused batch normalisation": ("stack A", "tfraw.tuned.normalization.tuned", _OFF),
     "compiled half batches": ("lstm", "tfraw.tuned.recurrence._WORTH_COMPILING", math.inf),
 }
+# These need a processor that really lacks it: oneDNN held to AVX2 refuses bfloat16.
 WITHOUT_AVX512 = {
     "Fourier gradients": ("cnn", "tfraw.tuned.fourier.pays", lambda *_: False),
     "filler channels": ("larger_cnn", "tfraw.tuned.filler.width", lambda channels: channels),
