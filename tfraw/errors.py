@@ -12,6 +12,10 @@ class TfrawError(ValueError):
     """A mistake in the settings, the data or the model. The message names the way out."""
 
 
+class DamagedError(TfrawError):
+    """A checkpoint cannot be read."""
+
+
 class DivergedError(TfrawError):
     """The loss or a weight stopped being a finite number."""
 

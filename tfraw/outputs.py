@@ -8,7 +8,7 @@ from tfraw.errors import TfrawError
 
 def new_file(name: str | os.PathLike[str]) -> Path:
     """The path, once it is known to be free and to lie in a folder."""
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))
     if path.exists():
         raise TfrawError(
             f"{path} exists, and nothing is ever overwritten; remove it, or choose another name"

@@ -46,11 +46,13 @@ def test_the_export_runs_without_tfraw(format, mlp_run, tmp_path):
     )
 
 
-def test_tensorboard_reads_the_scalars_histograms_and_graph(tmp_path):
+@pytest.mark.parametrize("name", ["run", "ML [2027]/*?"])
+def test_tensorboard_reads_the_scalars_histograms_and_graph(tmp_path, name):
+    run = tmp_path / name
     result = tfraw.train(
-        tmp_path, model="logistic", dataset=digits(), steps=20, validate_every=10, tensorboard=True
+        run, model="logistic", dataset=digits(), steps=20, validate_every=10, tensorboard=True
     )
-    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    events = EventAccumulator(str(run / "tensorboard")).Reload()
     logged = [
         (event.step, float(make_ndarray(event.tensor_proto)))
         for event in events.Tensors("validation_loss")

@@ -50,6 +50,7 @@ def assert_same_run(run, other):
 def test_killed_at_random_moments_it_ends_as_the_unbroken_run(tmp_path):
     run, chance, moments = tmp_path / "run", random.Random(0), Counter()
     arguments = [*FLAGS, f"--steps={100 * KILLS}", f"--run_dir={run}"]
+    partial = run / "checkpoints" / "ckpt-partial"
     for kill in range(KILLS):
         with start(*arguments, "--resume") as process:
             if kill % 3 == 0:
@@ -60,11 +61,11 @@ def test_killed_at_random_moments_it_ends_as_the_unbroken_run(tmp_path):
                 moment = "in training"
                 time.sleep(chance.uniform(0, 0.2))
             if kill % 3 == 2:  # wait for a checkpoint to be half written
-                while process.poll() is None and not list(run.glob("checkpoints/*_temp")):
+                while process.poll() is None and not partial.exists():
                     pass
             assert process.poll() is None, process.stderr.read()
             process.kill()
-        is_half_written = moment == "in training" and list(run.glob("checkpoints/*_temp"))
+        is_half_written = moment == "in training" and partial.exists()
         moments["in a checkpoint write" if is_half_written else moment] += 1
     assert in_a_process(*arguments, "--resume").returncode == 0
     assert in_a_process(*arguments, f"--run_dir={tmp_path / 'unbroken'}").returncode == 0

@@ -1,5 +1,6 @@
 """Choose the reader for what `dataset` names."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ TABLES = (".csv", ".tsv", ".tab")
 def read(request: Request, in_memory: Any = None) -> Source:
     """Read labelled examples."""
     name = request.settings.dataset
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))
     is_named_set = in_memory is None and name != "mnist" and not path.exists()
     is_table = in_memory is None and path.is_file() and path.suffix.lower() in (*TABLES, ".txt")
     for setting, applies, to in (
@@ -50,7 +51,7 @@ def read(request: Request, in_memory: Any = None) -> Source:
 
 def read_book(name: str) -> str:
     """The whole of a plain text file."""
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))
     if not path.is_file():
         raise TfrawError(f"{name} is not a file; a character model learns from one plain text file")
     return text.read_file(path)

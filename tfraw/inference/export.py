@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfraw import extras, ops, tuned
+from tfraw import extras, ops, scratch, tuned
 from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.outputs import new_file
@@ -51,8 +52,8 @@ def export(
     description = path / "tfraw.json" if is_folder else new_file(f"{path}.json")
     network = run.network.with_settings(precision="float32")
 
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch, tuned.plain():
-        draft = Path(scratch) / path.name
+    with scratch.folder() as drafts, tuned.plain():
+        draft = drafts / "model"
         try:
             runtime = _WRITERS[format](network, draft)
             batches = [run.preprocessing.made_up(count).inputs for count in (1, 5)]
@@ -68,7 +69,8 @@ def export(
                 f"the {format} export differs from the model by {difference:.2g}, and was "
                 "discarded; try another `format`"
             )
-        draft.rename(path)
+        with tempfile.TemporaryDirectory(dir=path.parent) as beside:  # so that it appears whole
+            Path(shutil.move(draft, beside)).rename(path)
     description.write_text(json.dumps(_described(run), indent=2) + "\n", encoding="utf-8")
     return Export(format, path, description, difference)
 

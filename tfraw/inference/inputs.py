@@ -51,7 +51,7 @@ class Reader:
             yield from self._array(arrays.as_inputs(given))
         elif data.is_text and isinstance(given, str) and not _is_path(given):
             yield Item(given, text.encode_words([given], data)[0])
-        elif not (path := Path(name).expanduser()).exists():
+        elif not (path := Path(os.path.expanduser(name))).exists():
             raise TfrawError(f"there is no file or folder {name}")
         elif path.is_dir():
             suffixes = (".txt",) if data.is_text else pictures.SUFFIXES

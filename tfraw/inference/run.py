@@ -83,7 +83,7 @@ def open_run(run: RunLike, model: Any = None) -> Run:
         )
     network = Network(settings, config.preprocessing, model)
     directory = folder.checkpoints / "best" if settings.patience else folder.checkpoints
-    step = Checkpoints(directory, network.model).restore()
+    step = Checkpoints(directory, network.model).restore_newest()
     if step is None:
         raise TfrawError(
             f"{directory} holds no checkpoint; "

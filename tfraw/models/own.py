@@ -19,7 +19,7 @@ from tfraw.layers.contract import accepted, call
 def load_class(name: str) -> Callable[..., tf.Module]:
     """Run the file of `my_net.py:MyNet`, and return the class."""
     file, _, class_name = name.rpartition(":")
-    path = Path(file).expanduser().resolve()
+    path = Path(os.path.expanduser(file)).resolve()
     if not path.is_file():
         raise TfrawError(f"there is no file {file}; `model` takes FILE.py:CLASS")
     spec = importlib.util.spec_from_file_location(f"tfraw_own_{path.stem}", path)

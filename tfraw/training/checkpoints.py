@@ -1,22 +1,27 @@
 """Save and restore variables. A save is all or nothing, and so is a restore."""
 
+import contextlib
+import os
 import shutil
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from tfraw.errors import TfrawError, TfrawWarning
+from tfraw import scratch
+from tfraw.errors import DamagedError, TfrawError, TfrawWarning
 from tfraw.layers import named_variables
+
+_PARTS = ("data-00000-of-00001", "index")  # the index comes last, and marks a checkpoint as whole
 
 
 class Checkpoints:
-    """The numbered checkpoints in one directory, of a model and any other state."""
+    """The numbered `tf.train.Checkpoint`s in one directory, of a model and any other state."""
 
-    def __init__(self, directory: Path, model: tf.Module, keep: int = 2, **state: Any) -> None:
-        self.directory, self.model, self.keep = directory, model, keep
-        self.checkpoint = tf.train.Checkpoint(model=model, **state)
+    def __init__(self, directory: Path, model: tf.Module, **state: Any) -> None:
+        self.directory, self.model, self.state = directory, model, state
         self.step: int | None = None  # of the checkpoint last saved or restored
 
     def steps(self) -> list[int]:
@@ -24,63 +29,83 @@ class Checkpoints:
         numbers = (path.stem.removeprefix("ckpt-") for path in self.directory.glob("ckpt-*.index"))
         return sorted((int(number) for number in numbers if number.isdecimal()), reverse=True)
 
-    def save(self, step: int) -> None:
+    def save(self, step: int, keep_previous: bool = True) -> None:
         if step == self.step:
             return
-        kept = {f"ckpt-{step}", f"ckpt-{self.step}"} if self.keep > 1 else {f"ckpt-{step}"}
-        try:
-            # The manager writes under a temporary name, renames, and then updates the small file
-            # that `tf.train.latest_checkpoint` reads.
-            manager = tf.train.CheckpointManager(self.checkpoint, self.directory, self.keep)
-            manager.save(checkpoint_number=step)
-        except tf.errors.OpError as error:
-            self._remove_all_but({f"ckpt-{older}" for older in self.steps() if older != step})
-            raise OSError(error.message.split("; ")[-1].split(" [Op:")[0].strip()) from None
-        self._remove_all_but(kept)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        with scratch.folder() as draft:
+            try:
+                tf.train.Checkpoint(model=self.model, **self.state).write(draft / "ckpt")
+            except tf.errors.OpError as error:
+                raise OSError(error.message.split("; ")[-1].split(" [Op:")[0].strip()) from None
+            partial = self.directory / "ckpt-partial"
+            try:
+                for part in _PARTS:
+                    shutil.copyfile(draft / f"ckpt.{part}", partial)
+                    os.replace(partial, self.directory / f"ckpt-{step}.{part}")
+            finally:
+                partial.unlink(missing_ok=True)
+        self.keep_only([step, self.step] if keep_previous else [step])
         self.step = step
 
-    def restore(self) -> int | None:
+    def keep_only(self, steps: Collection[int | None]) -> None:
+        """Remove the other checkpoints, and whatever a crash during a save left behind."""
+        kept = [f"ckpt-{step}" for step in self.steps() if step in steps]
+        # This small file is what `tf.train.latest_checkpoint` reads.
+        (self.directory / "checkpoint").write_text(f'model_checkpoint_path: "{kept[0]}"\n', "utf-8")
+        for path in sorted(self.directory.glob("ckpt-*"), reverse=True):  # an index before its data
+            with contextlib.suppress(PermissionError):  # Windows, while another process reads it
+                if path.stem not in kept:
+                    (shutil.rmtree if path.is_dir() else os.remove)(path)
+
+    def restore_newest(self) -> int | None:
         """Load the newest whole checkpoint and return its step, or None if there is none at all."""
-        damaged = []
-        for step in self.steps():
-            prefix = self.directory / f"ckpt-{step}"
+        damaged: list[str] = []
+        for step in (steps := self.steps()):
             try:
-                self._read(str(prefix))
-            except (tf.errors.OpError, IndexError, RuntimeError):
-                damaged.append(str(prefix))
+                self.restore(step)
+            except DamagedError:
+                if self.steps() != steps:  # the run is training, and has just replaced it
+                    return self.restore_newest()
+                damaged.append(str(self._prefix(step)))
                 continue
             for name in damaged:
-                warnings.warn(
-                    f"checkpoint {name} is damaged; using {prefix}", TfrawWarning, stacklevel=2
-                )
-            self.step = step
+                message = f"checkpoint {name} is damaged; using {self._prefix(step)}"
+                warnings.warn(message, TfrawWarning, stacklevel=2)
             return step
         if damaged:
-            raise TfrawError(
+            raise DamagedError(
                 f"every checkpoint is damaged: {', '.join(damaged)}; restore a copy, or train again"
             )
         return None
 
-    def _read(self, prefix: str) -> None:
+    def restore(self, step: int) -> None:
+        prefix = self._prefix(step)
+        with scratch.folder() as copy:
+            try:
+                for part in _PARTS:
+                    shutil.copyfile(f"{prefix}.{part}", copy / f"ckpt.{part}")
+                self._read(str(copy / "ckpt"), f"{prefix} does not fit this model")
+            except (FileNotFoundError, tf.errors.OpError, IndexError, RuntimeError):
+                raise DamagedError(f"checkpoint {prefix} is damaged or missing") from None
+        self.step = step
+
+    def _prefix(self, step: int) -> Path:
+        return self.directory / f"ckpt-{step}"
+
+    def _read(self, prefix: str, mismatch: str) -> None:
+        mismatch += "; was the model or its config.json changed?"
         saved = [
             shape for key, shape in tf.train.list_variables(prefix) if key.startswith("model/")
         ]
         needed = [list(variable.shape) for variable in named_variables(self.model).values()]
-        mismatch = f"{prefix} does not fit this model; was the model or its config.json changed?"
         if sorted(saved) != sorted(needed):
             raise TfrawError(
                 f"{mismatch} It holds shapes {sorted(saved)}, and the model has {sorted(needed)}"
             )
         try:
             # Only the optimizer's state may go unread, when just the model is wanted.
-            self.checkpoint.read(prefix).expect_partial().assert_existing_objects_matched()
+            status = tf.train.Checkpoint(model=self.model, **self.state).read(prefix)
+            status.expect_partial().assert_existing_objects_matched()
         except (AssertionError, ValueError):
             raise TfrawError(f"{mismatch} Its variables have other names") from None
-
-    def _remove_all_but(self, kept: set[str]) -> None:
-        """Also clears what a crash during a save left behind."""
-        for path in self.directory.glob("ckpt-*"):
-            if path.is_dir():
-                shutil.rmtree(path)
-            elif path.stem not in kept:
-                path.unlink()

@@ -27,7 +27,7 @@ class RunFolder:
     """Reads and writes the files of one run."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = Path(os.path.expanduser(path))
         self.checkpoints = self.path / "checkpoints"
 
     @classmethod

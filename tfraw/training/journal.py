@@ -40,7 +40,7 @@ class Journal:
         self.latest = Checkpoints(
             folder.checkpoints, model, slots=optimizer.slots, step=optimizer.step, progress=progress
         )
-        self.best_weights = Checkpoints(folder.checkpoints / "best", model, keep=1)
+        self.best_weights = Checkpoints(folder.checkpoints / "best", model)
 
     def locked(self) -> AbstractContextManager[None]:
         return self.folder.locked() if self.writes else nullcontext()
@@ -53,7 +53,7 @@ class Journal:
     def open(self) -> None:
         """Begin a new run, or return to the newest checkpoint of an old one."""
         if self.job.resumes:
-            self.latest.restore()
+            self.latest.restore_newest()
         elif self.writes:
             self.folder.require_vacant()  # again, now that no other process can slip in
         validated_step = int(self.validated_step.numpy())
@@ -85,7 +85,7 @@ class Journal:
             self.folder.append(self._layer_rows(row.step))
             if self.job.settings.patience and row is self.best:
                 with self.folder.writing():
-                    self.best_weights.save(row.step)
+                    self.best_weights.save(row.step, keep_previous=False)
         if self.board:
             self.board.log(row)
         self.validated_step.assign(row.step)

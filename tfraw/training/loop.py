@@ -141,7 +141,7 @@ class Training:
         if not self.cluster.is_chief:
             return
         seconds = self._seconds()
-        best_step = self.journal.best_weights.restore() if self.settings.patience else None
+        best_step = self.journal.best_weights.restore_newest() if self.settings.patience else None
         validation = self.evaluator.score(self.job.dataset.validation, self._stop_if_asked)
         test = self.evaluator.score(self.job.dataset.test, self._stop_if_asked)
         steady = self._turns[1:] or self._turns or [(self.step, seconds)]  # the first one traces
@@ -182,7 +182,7 @@ class Training:
         bad_step, saved = self.step, self.journal.latest
         if self.cluster.workers > 1:  # the others may not have the checkpoint
             raise diagnosis.diverged(self.network, "the loss", bad_step, "", saved.step)
-        saved.restore()
+        saved.restore_newest()
         self.trainer.feed(self.job.dataset.train)
         while self.step < bad_step - 1 and not self._signals:
             self.trainer.run(min(bad_step - 1 - self.step, self._turn_steps()))

@@ -1,5 +1,6 @@
 """Log a run for TensorBoard: its graph once, and scalars and histograms at each validation."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from tfraw.training.records import Validation
 class Board:
     def __init__(self, directory: Path, network: Network) -> None:
         self.network = network
-        self.writer = tf.summary.create_file_writer(str(directory))
+        self.writer = tf.summary.create_file_writer(os.fsencode(directory.absolute()))
         forward = tf.function(lambda inputs: network(inputs), autograph=False)
         with self.writer.as_default(), tuned.plain():
             tf.summary.graph(forward.get_concrete_function(network.input_spec()).graph)
