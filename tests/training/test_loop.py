@@ -186,7 +186,7 @@ def test_batch_norm_evaluates_correctly_after_50_steps():
 def test_patience_stops_early_and_keeps_the_best_weights(tmp_path):
     result = train(tmp_path, **QUICK, validate_every=10, patience=3)
     history = RunFolder(result).read_metrics()
-    best = max(history, key=lambda row: row.merit)
+    best = max(history, key=lambda row: (row.validation_accuracy, -row.validation_loss))
     assert result.steps == history[-1].step == best.step + 30 < 4000
     assert (result.best_step, result.validation_loss) == (best.step, best.validation_loss)
     assert tfraw.open_run(result).evaluator.score(digits().test).loss == result.test_loss

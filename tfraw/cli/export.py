@@ -27,9 +27,11 @@ def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     extras.require(options.get("format", ""))
     terminal.import_tensorflow(for_run=arguments[0])
     from tfraw.inference.export import export
+    from tfraw.inference.run import open_run
 
+    opened = open_run(arguments[0], options.pop("model", None))  # while warnings still show
     with terminal.hushed():  # the converters write straight to the terminal
-        written = export(arguments[0], **options)
+        written = export(opened, **options)
     if as_json:
         terminal.say_json(written)
     else:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import tensorflow as tf
 
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
-from tfraw.errors import TfrawError
+from tfraw.errors import DamagedError, TfrawError, TfrawWarning
 from tfraw.recipes import is_own_model
 from tfraw.settings import Settings, is_stand_in
 from tfraw.training.checkpoints import Checkpoints
@@ -83,10 +84,24 @@ def open_run(run: RunLike, model: Any = None) -> Run:
         )
     network = Network(settings, config.preprocessing, model)
     directory = folder.checkpoints / "best" if settings.patience else folder.checkpoints
-    step = Checkpoints(directory, network.model).restore_newest()
-    if step is None:
-        raise TfrawError(
-            f"{directory} holds no checkpoint; "
-            f"train the run on, with `run_dir={folder.path}` `resume`"
-        )
-    return Run(folder, config, network, step)
+    return Run(folder, config, network, _restore(folder, Checkpoints(directory, network.model)))
+
+
+def _restore(folder: RunFolder, checkpoints: Checkpoints) -> int:
+    """A finished run has exactly the weights that its result describes, or does not open."""
+    resume = f"`run_dir={folder.path}` `resume`"
+    if result := folder.read_result():
+        step = result.steps if result.best_step is None else result.best_step
+        try:
+            checkpoints.restore(step)
+            return step
+        except DamagedError as error:
+            if folder.read_result() == result:  # or else it is being extended
+                raise DamagedError(
+                    f"{error}, and it held this run's final weights; {resume} rebuilds it"
+                ) from None
+    if (newest := checkpoints.restore_newest()) is None:
+        raise TfrawError(f"{checkpoints.directory} holds no checkpoint; train on, with {resume}")
+    message = f"{folder.path} has not finished; these are the weights of step {newest:,}"
+    warnings.warn(message, TfrawWarning, stacklevel=3)
+    return newest

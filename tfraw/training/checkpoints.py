@@ -75,7 +75,8 @@ class Checkpoints:
             return step
         if damaged:
             raise DamagedError(
-                f"every checkpoint is damaged: {', '.join(damaged)}; restore a copy, or train again"
+                f"every checkpoint is damaged: {', '.join(damaged)}; restore a copy, or delete "
+                "them and `resume`, to train again from step 0"
             )
         return None
 

@@ -25,6 +25,11 @@ class Score:
     targets: np.ndarray
     predictions: np.ndarray
 
+    @property
+    def merit(self) -> tuple[float, float]:
+        """What `patience` compares: the accuracy, and between equals the lower loss."""
+        return self.accuracy, -self.loss
+
     def confusion(self, classes: int) -> np.ndarray:
         """Counts, with a row for each true class and a column for each predicted one."""
         cells = self.targets.astype(np.int64) * classes + self.predictions

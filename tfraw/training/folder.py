@@ -107,9 +107,6 @@ class RunFolder:
             f"{FORMAT_VERSION}; upgrade tfraw"
         )
 
-    def write_config(self, config: Config) -> None:
-        self.write_json("config.json", config.to_json())
-
     def read_result(self) -> Result | None:
         """The result, if the run has finished."""
         if not (self.path / "result.json").exists():
@@ -134,12 +131,14 @@ class RunFolder:
         with self.writing(), path.open("a", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(map(astuple, rows))
 
-    def rewind(self, step: int) -> None:
+    def restart(self, config: Config, step: int) -> None:
         """Forget what came after `step`, since training is about to do it again."""
+        tables = {kind: self._read_rows(kind) for kind in _TABLES}  # a refusal changes nothing
         with self.writing():
             (self.path / "result.json").unlink(missing_ok=True)
+        self.write_json("config.json", config.to_json())
         for kind, name in _TABLES.items():
-            kept = [astuple(row) for row in self._read_rows(kind) if row.step <= step]
+            kept = [astuple(row) for row in tables[kind] if row.step <= step]
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows([[f.name for f in fields(kind)], *kept])
             self._replace(name, text.getvalue())

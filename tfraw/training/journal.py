@@ -2,12 +2,16 @@
 
 import math
 import platform
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import tensorflow as tf
 
+from tfraw.errors import DamagedError, TfrawWarning
 from tfraw.training.checkpoints import Checkpoints
+from tfraw.training.early_stopping import EarlyStopping, Merit
+from tfraw.training.evaluation import Evaluator
 from tfraw.training.folder import RunFolder
 from tfraw.training.job import Job
 from tfraw.training.records import Config, LayerRow, Result, Validation
@@ -19,13 +23,10 @@ from tfraw.version import VERSION
 class Journal:
     """Keeps a run's rows and checkpoints in step with each other. Only the chief writes."""
 
-    def __init__(self, job: Job, folder: RunFolder, trainer: Trainer) -> None:
+    def __init__(self, job: Job, folder: RunFolder, trainer: Trainer, evaluator: Evaluator) -> None:
         self.job, self.folder, self.writes = job, folder, trainer.cluster.is_chief
-        self.network = trainer.network
+        self.network, self.evaluator = trainer.network, evaluator
         self.board: Board | None = None
-        self.history: list[Validation] = []
-        self.best: Validation | None = None
-        self.since_best = 0  # validations
 
         optimizer, model = trainer.optimizer, trainer.network.model
         self.validated_step = tf.Variable(-1, dtype=tf.int64)
@@ -40,31 +41,43 @@ class Journal:
         self.latest = Checkpoints(
             folder.checkpoints, model, slots=optimizer.slots, step=optimizer.step, progress=progress
         )
-        self.best_weights = Checkpoints(folder.checkpoints / "best", model)
+        self.early_stopping: EarlyStopping | None = None
+        if job.settings.patience:
+            best = Checkpoints(folder.checkpoints / "best", model)
+            self.early_stopping = EarlyStopping(job.settings, best, self.writes)
 
     def locked(self) -> AbstractContextManager[None]:
         return self.folder.locked() if self.writes else nullcontext()
 
-    def earlier_result(self) -> Result | None:
-        """The result of a resumed run that has finished already, and is not being extended."""
-        result = self.folder.read_result() if self.job.resumes else None
-        return result if result and result.steps == self.job.settings.steps else None
-
-    def open(self) -> None:
-        """Begin a new run, or return to the newest checkpoint of an old one."""
+    def open(self) -> Result | None:
+        """Begin a new run, or go back to an old one. If that is finished and whole, its result."""
         if self.job.resumes:
-            self.latest.restore_newest()
+            if result := self._restore():
+                return result
         elif self.writes:
             self.folder.require_vacant()  # again, now that no other process can slip in
-        validated_step = int(self.validated_step.numpy())
         if self.writes:
-            self.folder.write_config(self._config())
-            self.folder.rewind(validated_step)
+            self.folder.restart(self._config(), int(self.validated_step.numpy()))
             if self.job.settings.tensorboard:
                 self.board = Board(self.folder.path / "tensorboard", self.network)
-        for row in self.folder.read_metrics() if self.job.resumes else ():
-            if row.step <= validated_step:
-                self._remember(row)
+        return None
+
+    def _restore(self) -> Result | None:
+        is_extended = self.job.settings.steps != self.folder.read_config().settings.steps
+        result = None if is_extended else self.folder.read_result()
+        if self.early_stopping and any(self.latest.steps()):  # at step 0 there is nothing to lose
+            validation = self.job.dataset.validation
+            try:
+                self.early_stopping.resume(
+                    lambda: self.evaluator.score(validation).merit,
+                    result.best_step if result else None,
+                )
+            except DamagedError as error:
+                message = f"{error}; training again from step 0, to rebuild the best weights"
+                warnings.warn(message, TfrawWarning, stacklevel=2)
+                return None
+        step = self.latest.restore_newest()
+        return result if result and result.steps == step else None
 
     def weights(self) -> list[np.ndarray]:
         return [variable.numpy() for variable in self.network.trainable.values()]
@@ -77,15 +90,14 @@ class Journal:
             ratios = [_norm(new - old) / (_norm(old) or _norm(new) or 1) for old, new in pairs]
             self.measured.assign(np.column_stack([tally.gradient_norms, ratios]))
 
-    def record(self, row: Validation) -> None:
+    def record(self, row: Validation, merit: Merit) -> None:
         """Write down a validation, and start the totals afresh."""
-        self._remember(row)
         if self.writes:
             self.folder.append([row])
             self.folder.append(self._layer_rows(row.step))
-            if self.job.settings.patience and row is self.best:
-                with self.folder.writing():
-                    self.best_weights.save(row.step, keep_previous=False)
+        if self.early_stopping:
+            with self.folder.writing():
+                self.early_stopping.consider(row.step, merit)
         if self.board:
             self.board.log(row)
         self.validated_step.assign(row.step)
@@ -102,12 +114,6 @@ class Journal:
             LayerRow(step, name, _norm(weights), *(measured.tolist() if step else (None, None)))
             for name, weights, measured in columns
         ]
-
-    def _remember(self, row: Validation) -> None:
-        self.history.append(row)
-        self.since_best += 1
-        if self.best is None or row.merit > self.best.merit:
-            self.best, self.since_best = row, 0
 
     def _config(self) -> Config:
         dataset = self.job.dataset

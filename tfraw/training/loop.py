@@ -55,7 +55,7 @@ class Training:
         self.folder = job.folder or (
             RunFolder.new(self.settings.model) if self.cluster.is_chief else RunFolder(RUNS)
         )
-        self.journal = Journal(job, self.folder, self.trainer)
+        self.journal = Journal(job, self.folder, self.trainer, self.evaluator)
         self.result: Result | None = None
         self.steps = self.settings.steps or 0  # `prepare` has worked both out
         self.validate_every = self.settings.validate_every or 0
@@ -76,15 +76,15 @@ class Training:
 
     def __iter__(self) -> Iterator[Progress | Validation]:
         with self.journal.locked(), signals.deferred() as self._signals, self.cluster.watched():
-            self.result = self.journal.earlier_result()
+            self.result = self.journal.open()
             if self.result is None:
-                self.journal.open()
                 self.cluster.require_same("the step to start from", self.step)
                 yield from self._train()
                 self._finish()
 
     def _train(self) -> Iterator[Progress | Validation]:
-        history = self.journal.history
+        history = self.folder.read_metrics() if self.job.resumes else []
+        early_stopping = self.journal.early_stopping
         saved_at = time.perf_counter()
         self._started = saved_at - (history[-1].seconds if history else 0)
         self.trainer.feed(self.job.dataset.train)
@@ -92,9 +92,9 @@ class Training:
         while True:
             step = self.step
             is_due = step % self.validate_every == 0 or step == self.steps
-            if is_due and not (history and history[-1].step == step):
+            if is_due and step != self.journal.validated_step.numpy():
                 yield self._validate()
-            is_patient = self.journal.since_best < (self.settings.patience or math.inf)
+            is_patient = not (early_stopping and early_stopping.has_run_out(step))
             if not self.cluster.least(step < self.steps and is_patient):
                 return
             if step == 0 or time.perf_counter() - saved_at >= self.settings.checkpoint_seconds:
@@ -133,7 +133,7 @@ class Training:
         loss, accuracy = (total / steps if steps else None for total in sums)
         rate, seconds = float(self.trainer.optimizer.rate(max(self.step - 1, 0))), self._seconds()
         row = Validation(self.step, loss, accuracy, score.loss, score.accuracy, rate, seconds)
-        self.journal.record(row)
+        self.journal.record(row, score.merit)
         return row
 
     def _finish(self) -> None:
@@ -141,7 +141,9 @@ class Training:
         if not self.cluster.is_chief:
             return
         seconds = self._seconds()
-        best_step = self.journal.best_weights.restore_newest() if self.settings.patience else None
+        best_step = None
+        if early_stopping := self.journal.early_stopping:
+            early_stopping.checkpoints.restore(best_step := early_stopping.best_step)
         validation = self.evaluator.score(self.job.dataset.validation, self._stop_if_asked)
         test = self.evaluator.score(self.job.dataset.test, self._stop_if_asked)
         steady = self._turns[1:] or self._turns or [(self.step, seconds)]  # the first one traces

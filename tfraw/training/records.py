@@ -57,11 +57,6 @@ class Validation:
     learning_rate: float
     seconds: float
 
-    @property
-    def merit(self) -> tuple[float, float]:
-        """What `patience` compares: the accuracy, and between equals the lower loss."""
-        return self.validation_accuracy, -self.validation_loss
-
 
 @dataclass(frozen=True)
 class LayerRow:

@@ -1,0 +1,75 @@
+"""Whatever happens to a run's files, it gives its true results or says what is wrong."""
+
+import shutil
+
+import pytest
+
+import tfraw
+from tests.fixtures import assert_same_weights, digits
+from tfraw import TfrawError
+from tfraw.errors import TfrawWarning
+
+QUICK = {"model": "logistic", "mode": "graph", "validate_every": 10}
+
+
+def train(folder, **settings):
+    return tfraw.train(folder, dataset=digits(), **settings)
+
+
+def cut(file):
+    file.write_bytes(file.read_bytes()[:40])
+
+
+@pytest.fixture(scope="module")
+def patient(tmp_path_factory):
+    result = train(tmp_path_factory.mktemp("patient"), **QUICK, patience=2, steps=1000)
+    assert 20 < result.best_step == result.steps - 20
+    return result
+
+
+def assert_ends_alike(result, expected):
+    assert (result.steps, result.best_step) == (expected.steps, expected.best_step)
+    assert_same_weights(result, expected)
+
+
+@pytest.mark.parametrize("offset", [-15, -5, 0, 1, 5, 15])
+def test_patience_in_an_extended_run_is_that_of_an_unbroken_one(patient, tmp_path, offset):
+    short = train(tmp_path, **QUICK, patience=2, steps=patient.best_step + offset)
+    assert tfraw.open_run(short).step == short.best_step
+    assert_ends_alike(train(tmp_path, resume=True, steps=1000), patient)
+
+
+def test_patience_needs_no_metrics_file(patient, tmp_path):
+    train(tmp_path, **QUICK, patience=2, steps=patient.best_step + 10)
+    (tmp_path / "metrics.csv").unlink()
+    assert_ends_alike(train(tmp_path, resume=True, steps=1000), patient)
+
+
+@pytest.mark.parametrize("harm", [cut, lambda file: file.unlink()], ids=["cut", "deleted"])
+@pytest.mark.parametrize("part", ["index", "data-00000-of-00001"])
+@pytest.mark.filterwarnings("ignore::tfraw.errors.TfrawWarning")
+def test_lost_best_weights_are_refused_and_then_rebuilt(patient, tmp_path, harm, part):
+    run = shutil.copytree(patient, tmp_path / "run")
+    harm(run / f"checkpoints/best/ckpt-{patient.best_step}.{part}")
+    with pytest.raises(TfrawError, match="`resume` rebuilds it"):
+        tfraw.open_run(run)
+    assert_ends_alike(train(run, resume=True), patient)
+
+
+def test_no_command_uses_a_finished_run_whose_last_checkpoint_is_damaged(command, mlp_run):
+    run = shutil.copytree(mlp_run, "run")
+    cut(tfraw.open_run(run).folder.checkpoints / "ckpt-300.index")
+    for words in ("export", "evaluate", "report", "summary", "generate", "predict x.png"):
+        name, *rest = words.split()
+        ran = command(name, run, *rest)
+        assert (ran.status, ran.out) == (1, "")
+        assert "--run_dir=run --resume rebuilds it" in ran.err
+    assert command("--run_dir=run", "--resume").status == 0
+    assert_same_weights(run, mlp_run)
+
+
+def test_exporting_an_unfinished_run_says_which_weights_it_has(command, mlp_run, tmp_path):
+    (shutil.copytree(mlp_run, tmp_path / "run") / "result.json").unlink()
+    assert "not finished; these are the weights of step 300" in command("export", "run").err
+    with pytest.warns(TfrawWarning, match="has not finished"):
+        tfraw.open_run("run")

@@ -1,0 +1,44 @@
+"""`patience`: keep the weights that validate best, and say when to give up on better ones."""
+
+from collections.abc import Callable
+
+from tfraw.errors import DamagedError
+from tfraw.settings import Settings
+from tfraw.training.checkpoints import Checkpoints
+
+Merit = tuple[float, float]  # the higher the better
+
+
+class EarlyStopping:
+    """All of its state follows from the best checkpoint, so a resumed run needs nothing else.
+
+    A run's last validation may fall between two regular ones. A longer run would not have made it,
+    so it uses up no patience, and the best weights from before it are kept too.
+    """
+
+    def __init__(self, settings: Settings, checkpoints: Checkpoints, writes: bool) -> None:
+        self.settings, self.checkpoints, self.writes = settings, checkpoints, writes
+        self.every = settings.validate_every or 1
+        self.best_step = 0
+        self.best_merit: Merit | None = None
+
+    def consider(self, step: int, merit: Merit) -> None:
+        if self.best_merit is None or merit > self.best_merit:
+            self.best_step, self.best_merit = step, merit
+            if self.writes:
+                self.checkpoints.save(step, keep_previous=step % self.every > 0)
+
+    def has_run_out(self, step: int) -> bool:
+        return step // self.every - self.best_step // self.every >= (self.settings.patience or 0)
+
+    def resume(self, validate: Callable[[], Merit], best_step: int | None) -> None:
+        """Load the best weights, and `validate` them again. A finished run knows their step."""
+        saved = self.checkpoints.steps()
+        regular = [step for step in saved if step % self.every == 0 or step == self.settings.steps]
+        if not saved:
+            raise DamagedError(f"{self.checkpoints.directory} holds no checkpoint")
+        step = (regular or saved)[0] if best_step is None else best_step
+        self.checkpoints.restore(step)
+        self.best_step, self.best_merit = step, validate()
+        if self.writes:
+            self.checkpoints.keep_only([earlier for earlier in saved if earlier <= step])
