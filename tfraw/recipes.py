@@ -163,6 +163,16 @@ def resolve(**overrides: Any) -> Settings:
     return replace(settings, mode=settings.mode or _fastest_mode(settings))
 
 
+def check_saved(settings: Settings) -> None:
+    """Refuse settings that no run could have saved."""
+    deciding = ("model", "layers", "dataset", "optimizer")
+    usual = resolve(**{name: getattr(settings, name) for name in deciding})
+    for name in ("layers", *_SIZES, "mode", "steps", "validate_every"):
+        is_needed = name in ("steps", "validate_every") or getattr(usual, name) is not None
+        if is_needed == (getattr(settings, name) is None):
+            raise TfrawError(f"{settings.model} cannot have `{name}={getattr(settings, name)}`")
+
+
 def is_own_model(model: str) -> bool:
     """Whether the name stands for a `tf.Module` of the user's, in a file or passed from Python."""
     return ".py:" in model or is_stand_in(model)

@@ -1,5 +1,7 @@
 """Whatever happens to a run's files, it gives its true results or says what is wrong."""
 
+import contextlib
+import json
 import shutil
 
 import pytest
@@ -8,6 +10,7 @@ import tfraw
 from tests.fixtures import assert_same_weights, digits
 from tfraw import TfrawError
 from tfraw.errors import TfrawWarning
+from tfraw.training.folder import RunFolder
 
 QUICK = {"model": "logistic", "mode": "graph", "validate_every": 10}
 
@@ -73,3 +76,50 @@ def test_exporting_an_unfinished_run_says_which_weights_it_has(command, mlp_run,
     assert "not finished; these are the weights of step 300" in command("export", "run").err
     with pytest.warns(TfrawWarning, match="has not finished"):
         tfraw.open_run("run")
+
+
+@pytest.mark.parametrize("name", ["metrics.csv", "layers.csv"])
+def test_blank_rows_are_passed_over_and_a_short_one_is_named(patient, tmp_path, name):
+    run = RunFolder(shutil.copytree(patient, tmp_path / "run"))
+    before = run.read_metrics(), run.read_layers()
+    header, first, *rest = (run.path / name).read_text().splitlines()
+    as_a_spreadsheet_saves = "\r\n".join(["\ufeff" + header, "", first, ",,,,", *rest])
+    (run.path / name).write_text(as_a_spreadsheet_saves, encoding="utf-8", newline="")
+    assert (run.read_metrics(), run.read_layers()) == before
+
+    (run.path / name).write_text("\n".join([header, first, "10,0.5", *rest, ""]))
+    with pytest.raises(TfrawError, match=f"{name} is damaged.*line 3"):
+        train(run.path, resume=True, steps=2000)
+    assert run.read_result().steps == patient.steps
+
+
+def edits_of(document):
+    """The document with each value in turn removed, or replaced by one that makes no sense."""
+    for key, value in document.items():
+        yield {name: each for name, each in document.items() if name != key}
+        for other in (
+            None,
+            "x",
+            -1,
+            [],
+            ["x"],
+            {},
+            *(edits_of(value) if type(value) is dict else ()),
+        ):
+            yield {**document, key: other}
+
+
+def test_an_edited_config_or_result_is_refused_by_name_or_still_works(mlp_run, tmp_path):
+    run = RunFolder(shutil.copytree(mlp_run, tmp_path / "run"))
+    accepted = set()
+    for name, read in (("config.json", run.read_config), ("result.json", run.read_result)):
+        text = (run.path / name).read_text()
+        for edited in edits_of(original := json.loads(text)):
+            (run.path / name).write_text(json.dumps(edited))
+            with contextlib.suppress(TfrawError):
+                read()
+                accepted |= {key for key in original if original[key] != edited.get(key, ...)}
+        (run.path / name).write_text(text)
+    free_text = {"dataset", "data_dir", "label_column", "text_column", "target_class", "versions"}
+    optional = {"validation_examples", "preprocessing"}
+    assert accepted - set(json.loads(text)) == free_text | optional

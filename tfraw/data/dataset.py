@@ -6,10 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from tfraw.errors import TfrawError
 from tfraw.settings import Settings
 
 PADDING, UNKNOWN = "<padding>", "<unknown>"  # token ids 0 and 1
+SPLITS = ("train", "validation", "test")
 NO_TARGET = -1  # the target of a padded time step
+_FORMS = {  # of each kind of data: the axes of an example, and the types that it may be stored in
+    "pictures": (3, ("uint8", "float32")),
+    "features": (1, ("float32",)),
+    "words": (1, ("int32",)),
+    "characters": (1, ("int32",)),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,15 @@ class Preprocessing:
     vocabulary: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     is_digits: bool = False  # whether the pictures have MNIST's form
+
+    def __post_init__(self) -> None:
+        rank, dtypes = _FORMS.get(self.kind, (None, ()))
+        if len(self.shape) != rank or min(self.shape) < 1 or self.dtype not in dtypes:
+            raise TfrawError(f"{self.kind} cannot be {self.dtype} of shape {list(self.shape)}")
+        if {len(self.mean), len(self.scale)} - {1, self.shape[-1]} or not all(self.scale):
+            raise TfrawError("each feature needs a mean, and a scale other than 0")
+        if len(self.classes) < 2 or self.is_text != (len(self.vocabulary) > 2):
+            raise TfrawError("there must be two or more classes, and a vocabulary for text alone")
 
     @property
     def is_text(self) -> bool:

@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import msgspec
 
 from tfraw.errors import TfrawError
+from tfraw.settings import COUNT
 from tfraw.training.records import FORMAT_VERSION, Config, LayerRow, Result, Validation
 
 RUNS = Path("runs")
@@ -99,7 +101,7 @@ class RunFolder:
             )
         with self.reading("config.json") as text:
             document = json.loads(text)
-            version = document["format_version"]
+            version = COUNT.check("format_version", document["format_version"])
             if version <= FORMAT_VERSION:
                 return Config.from_json(document)
         raise TfrawError(
@@ -112,7 +114,7 @@ class RunFolder:
         if not (self.path / "result.json").exists():
             return None
         with self.reading("result.json") as text:
-            return Result(self.path, **json.loads(text))
+            return msgspec.convert({**json.loads(text), "run_dir": self.path}, Result)
 
     def write_result(self, result: Result) -> None:
         self.write_json("result.json", result.to_json())
@@ -144,27 +146,31 @@ class RunFolder:
             self._replace(name, text.getvalue())
 
     def _read_rows(self, kind: Any) -> list[Any]:
-        def value(column: str, cell: str) -> Any:
-            convert: Any = {"step": int, "variable": str}.get(column, float)
-            return convert(cell) if cell else None
-
         if not (self.path / _TABLES[kind]).exists():
             return []
         with self.reading(_TABLES[kind]) as text:
-            whole_lines = text.split("\n")[:-1]  # a crash may have cut the last one short
-            return [
-                kind(**{k: value(k, v) for k, v in row.items()})
-                for row in csv.DictReader(whole_lines)
-            ]
+            rows, lines = [], csv.reader(io.StringIO(text))
+            filled = (cells for cells in lines if "".join(cells).strip())
+            header = next(filled, [])
+            for cells in filled:
+                row = {name: cell or None for name, cell in zip(header, cells, strict=False)}
+                try:
+                    rows.append(msgspec.convert(row, kind, strict=False))
+                except msgspec.ValidationError as error:
+                    if lines.line_num <= text.count("\n"):  # a crash may cut the last line short
+                        raise ValueError(f"mend or delete line {lines.line_num}: {error}") from None
+            return rows
 
     @contextmanager
     def reading(self, name: str) -> Iterator[str]:
         """A file's text. A failure to make sense of it becomes an error that names the file."""
         try:
-            yield (self.path / name).read_text(encoding="utf-8")
-        except (ValueError, TypeError, KeyError) as error:
+            yield (self.path / name).read_text(encoding="utf-8-sig")
+        except (ValueError, TypeError, KeyError, csv.Error) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise TfrawError(
-                f"{self.path / name} is damaged, or was not written by tfraw: {error}"
+                f"{self.path / name} is damaged, or was not written by tfraw: "
+                + cause.replace("`", "")
             ) from None
 
     def _replace(self, name: str, text: str) -> None:

@@ -1,14 +1,18 @@
 """What a run writes down: its configuration, its rows of metrics, and its result."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tfraw.data.dataset import Preprocessing
+import msgspec
+
+from tfraw import recipes
+from tfraw.data.dataset import SPLITS, Preprocessing
 from tfraw.settings import Settings
 
 FORMAT_VERSION = 1
+_Fingerprint = Annotated[str, msgspec.Meta(pattern=r"^[1-9]\d* examples")]
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,17 @@ class Config:
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Config":
-        rest = {key: value for key, value in document.items() if key != "format_version"}
-        encoding = {**rest.pop("preprocessing"), "classes": rest.pop("classes")}
-        frozen: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in encoding.items()
-        }
-        fingerprints, versions = rest.pop("fingerprints"), rest.pop("versions")
-        return cls(Settings(**rest), Preprocessing(**frozen), fingerprints, versions)
+        """Anyone can edit the file, so every value is checked."""
+        settings = Settings(**{each.name: document[each.name] for each in fields(Settings)})
+        recipes.check_saved(settings)
+        encoding = {**document["preprocessing"], "classes": document["classes"]}
+        fingerprints = {name: document["fingerprints"][name] for name in SPLITS}
+        return cls(
+            settings,
+            msgspec.convert(encoding, Preprocessing),
+            msgspec.convert(fingerprints, dict[str, _Fingerprint]),
+            msgspec.convert(document["versions"], dict[str, str]),
+        )
 
 
 @dataclass(frozen=True)
