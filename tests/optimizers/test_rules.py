@@ -1,5 +1,7 @@
 """Each optimizer follows an independent implementation for 100 steps."""
 
+import functools
+
 import keras
 import numpy as np
 import pytest
@@ -186,3 +188,34 @@ def test_a_missing_gradient_names_its_variable():
     optimizer = SGD({"used": tf.Variable(1.0), "head/unused": tf.Variable(1.0)})
     with pytest.raises(TfrawError, match="no gradient reaches head/unused"):
         optimizer.apply([tf.constant(1.0), None])
+
+
+@pytest.mark.parametrize("rule", [Adam, functools.partial(SGD, momentum=0.9), RMSprop, Muon])
+def test_a_module_that_holds_an_optimizer_is_saved_with_its_step_and_slots(rule, tmp_path):
+    def learner():
+        module = tf.Module()
+        module.weights = tf.Variable([1.0, 2.0])
+        module.optimizer = rule([module.weights], 0.1)
+        return module
+
+    first, second = learner(), learner()
+    for _ in range(3):
+        first.optimizer.apply([first.weights * 2])
+    path = tf.train.Checkpoint(first).write(tmp_path / "state")
+    tf.train.Checkpoint(second).read(path).assert_consumed()
+    for each in (first, second):
+        each.optimizer.apply([each.weights * 2])
+    assert second.optimizer.step == 4
+    assert np.array_equal(first.weights, second.weights)
+    assert len(second.trainable_variables) == 1
+
+
+@pytest.mark.parametrize("rule", [SGD, Adam])
+def test_a_variable_as_the_learning_rate_is_read_at_every_step(rule):
+    weights, rate = tf.Variable([0.0]), tf.Variable(0.5, trainable=False)
+    optimizer = rule([weights], rate)
+    step = tf.function(lambda: optimizer.apply([tf.ones([1])]))
+    step()
+    rate.assign(0.25)
+    step()
+    np.testing.assert_allclose(weights, [-0.75], rtol=1e-4)

@@ -97,15 +97,8 @@ def edits_of(document):
     """The document with each value in turn removed, or replaced by one that makes no sense."""
     for key, value in document.items():
         yield {name: each for name, each in document.items() if name != key}
-        for other in (
-            None,
-            "x",
-            -1,
-            [],
-            ["x"],
-            {},
-            *(edits_of(value) if type(value) is dict else ()),
-        ):
+        inner = edits_of(value) if isinstance(value, dict) else ()
+        for other in (None, "x", -1, [], ["x"], {}, *inner):
             yield {**document, key: other}
 
 

@@ -13,6 +13,7 @@ from tests.ops.checking import assert_close
 from tfraw import TfrawError, ops, reference
 from tfraw.data.dataset import Split
 from tfraw.errors import DivergedError, InterruptedRun, TfrawWarning
+from tfraw.optimizers import SGD
 from tfraw.recipes import resolve
 from tfraw.training.evaluation import Evaluator
 from tfraw.training.folder import RunFolder
@@ -81,6 +82,20 @@ def test_an_interrupted_run_resumes_bit_for_bit(tmp_path, mode):
     assert rows(whole.run_dir) == rows(resumed.run_dir)
     assert RunFolder(whole).read_layers() == RunFolder(resumed).read_layers()
     assert whole.test_loss == resumed.test_loss
+
+
+def test_an_optimizers_own_variables_are_resumed_too(tmp_path):
+    class Fading(SGD):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.strength = tf.Variable(1.0, trainable=False)
+
+        def update(self, variable, gradient, rate):
+            super().update(variable, gradient * self.strength.assign(0.9 * self.strength), rate)
+
+    whole = train(tmp_path / "whole", **QUICK, optimizer=Fading, steps=6)
+    train(tmp_path / "parts", **QUICK, optimizer=Fading, steps=3)
+    assert_same_weights(whole, train(tmp_path / "parts", resume=True, optimizer=Fading, steps=6))
 
 
 def test_validation_and_extension_never_change_the_weights(tmp_path):

@@ -6,24 +6,28 @@ import tensorflow as tf
 
 from tfraw.errors import TfrawError, listed
 from tfraw.optimizers.schedules import Schedule
+from tfraw.tuned.updates import as_tensor
 
 
-class Optimizer:
+class Optimizer(tf.Module):
     """Keeps the step count and the slots, clips, and applies constraints.
 
     A subclass names its slots, the running statistics that it keeps beside each variable, and
-    writes `update`. `variables` is a list, or a mapping from the names that errors should use.
+    writes `update`. `variables` is a list, or a mapping from the names that errors should use. As a
+    `tf.Module`, it is saved with whatever holds it.
     """
 
     slot_names: tuple[str, ...] = ()
+    variables: Sequence[tf.Variable] = ()  # those that it trains, in place of `tf.Module`'s list
 
     def __init__(
         self,
         variables: Mapping[str, tf.Variable] | Iterable[tf.Variable],
-        learning_rate: float | Schedule = 1e-3,
+        learning_rate: float | tf.Variable | Schedule = 1e-3,
         *,
         clip_norm: float | None = None,
     ) -> None:
+        super().__init__(name="optimizer")
         if isinstance(variables, Mapping):
             self.names, self.variables = list(variables), list(variables.values())
         else:
@@ -47,9 +51,8 @@ class Optimizer:
 
     def rate(self, step: tf.Tensor) -> tf.Tensor:
         """The learning rate of a step, counted from 0."""
-        if callable(self.learning_rate):
-            return tf.cast(self.learning_rate(tf.cast(step, tf.float64)), tf.float64)
-        return tf.constant(self.learning_rate, tf.float64)
+        rate = self.learning_rate
+        return as_tensor(rate(tf.cast(step, tf.float64)) if callable(rate) else rate, tf.float64)
 
     @tf.autograph.experimental.do_not_convert
     def apply(self, gradients: Sequence[tf.Tensor | tf.IndexedSlices | None]) -> None:

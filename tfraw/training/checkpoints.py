@@ -96,9 +96,11 @@ class Checkpoints:
 
     def _read(self, prefix: str, mismatch: str) -> None:
         mismatch += "; was the model or its config.json changed?"
-        saved = [
-            shape for key, shape in tf.train.list_variables(prefix) if key.startswith("model/")
-        ]
+        shapes = dict(tf.train.list_variables(prefix))
+        saved = [shape for key, shape in shapes.items() if key.startswith("model/")]
+        # A run of format 1 may lack a whole part of the state.
+        parts = {key.partition("/")[0] for key in shapes}
+        state = {name: part for name, part in self.state.items() if name in parts}
         needed = [list(variable.shape) for variable in named_variables(self.model).values()]
         if sorted(saved) != sorted(needed):
             raise TfrawError(
@@ -106,7 +108,7 @@ class Checkpoints:
             )
         try:
             # Only the optimizer's state may go unread, when just the model is wanted.
-            status = tf.train.Checkpoint(model=self.model, **self.state).read(prefix)
+            status = tf.train.Checkpoint(model=self.model, **state).read(prefix)
             status.expect_partial().assert_existing_objects_matched()
         except (AssertionError, ValueError):
             raise TfrawError(f"{mismatch} Its variables have other names") from None

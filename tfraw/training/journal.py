@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfraw.errors import DamagedError, TfrawWarning
+from tfraw.layers import named_variables
 from tfraw.training.checkpoints import Checkpoints
 from tfraw.training.early_stopping import EarlyStopping, Merit
 from tfraw.training.evaluation import Evaluator
@@ -38,9 +39,10 @@ class Journal:
             "totals": self.totals,
             "measured": self.measured,
         }
-        self.latest = Checkpoints(
-            folder.checkpoints, model, slots=optimizer.slots, step=optimizer.step, progress=progress
-        )
+        state = {"slots": optimizer.slots, "step": optimizer.step, "progress": progress}
+        known = {id(each) for each in tf.nest.flatten([state, self.network.variables])}
+        own = {name: v for name, v in named_variables(optimizer).items() if id(v) not in known}
+        self.latest = Checkpoints(folder.checkpoints, model, **state, own_optimizer=own)
         self.early_stopping: EarlyStopping | None = None
         if job.settings.patience:
             best = Checkpoints(folder.checkpoints / "best", model)

@@ -5,6 +5,11 @@ from typing import Any
 import tensorflow as tf
 
 
+def as_tensor(value: float | tf.Tensor | tf.Variable, dtype: tf.DType) -> tf.Tensor:
+    """`tf.cast` alone would round a Python number to float32 first."""
+    return tf.cast(tf.convert_to_tensor(value, dtype_hint=dtype), dtype)
+
+
 def adam(
     optimizer: Any,
     variable: tf.Variable,
@@ -15,7 +20,7 @@ def adam(
 ) -> None:
     t = tf.cast(optimizer.step + 1, variable.dtype)
     beta1, beta2, epsilon = (
-        tf.constant(value, variable.dtype)
+        as_tensor(value, variable.dtype)
         for value in (optimizer.beta1, optimizer.beta2, optimizer.epsilon)
     )
     tf.raw_ops.ResourceApplyAdam(
