@@ -63,9 +63,40 @@ def test_a_mistake_in_it_is_named(command, tmp_path, changes, message):
     assert message in ran.err
 
 
-def test_returning_a_softmax_gets_a_warning(command, tmp_path):
-    write(tmp_path, result="tf.nn.softmax(logits)")
-    assert "returns a softmax" in command(*TRAIN).err
+@pytest.mark.parametrize("mode", ["graph", "eager"])
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"result": "tf.nn.softmax(logits)"}, "returns a softmax"),
+        ({"result": "tf.exp(logits) / tf.reduce_sum(tf.exp(logits), 1)[:, None]"}, "a softmax"),
+        (
+            {"extra": "self.head = [tf.keras.layers.Dense(10)]", "result": "self.head[0](logits)"},
+            "a Keras layer (head = Dense)",
+        ),
+        (
+            {"extra": "global b; b = tf.Variable(1.0, name='b')", "result": "b * logits"},
+            "does not hold (b:0 ())",
+        ),
+    ],
+)
+def test_what_would_learn_wrongly_is_refused(command, tmp_path, changes, message, mode):
+    write(tmp_path, **changes)
+    ran = command(*TRAIN, f"--mode={mode}")
+    assert (ran.status, (tmp_path / "run").exists()) == (1, False)
+    assert message in ran.err
+
+
+def test_logits_that_start_with_a_sum_of_one_are_no_softmax(command, tmp_path):
+    write(tmp_path, extra="self.kernel.assign(0 * self.kernel)", result="logits + 0.1")
+    assert command(*TRAIN).status == 0
+
+
+def test_eager_mode_never_traces_the_model(command, tmp_path):
+    write(tmp_path, result="logits + 0 * x.numpy().max()")
+    assert "train with --mode=eager" in command(*TRAIN).err
+    assert command(*TRAIN, "--mode=eager", "--steps=3").status == 0
+    assert command("evaluate", "run", TRAIN[0]).status == 0
+    assert "net.py, line 16" in command("summary", "run", TRAIN[0]).err
 
 
 def test_a_misspelt_class_gets_the_right_one(command, tmp_path):

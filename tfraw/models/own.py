@@ -47,6 +47,8 @@ def build(
     """Call a class with the arguments that it takes. A module already built is used as it is."""
     if isinstance(maker, tf.Module):
         return maker
+    if hasattr(maker, "trainable_weights"):
+        raise TfrawError("a Keras model cannot train here; write a tf.Module, from tfraw.layers")
     name = getattr(maker, "__name__", "the model")
 
     def in_dtype(make_variable: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
@@ -71,8 +73,14 @@ def build(
 
 def forward(model: tf.Module, x: tf.Tensor, **offered: Any) -> tf.Tensor:
     """Call a user's model. It alone goes through AutoGraph, since it may branch on a tensor."""
-    apply = _apply if tf.executing_eagerly() else tf.autograph.to_graph(_apply)
-    return apply(model, x, accepted(model, **offered))
+    doing, apply = f"calling {type(model).__name__}", _apply
+    if not tf.executing_eagerly():
+        apply = tf.autograph.to_graph(_apply)
+        doing += " on symbolic tensors (for values, and a debugger, train with `mode=eager`)"
+    if x.shape[0] is None:
+        doing += ", when x.shape[0] is None (use tf.shape(x)[0], or -1),"
+    with blamed_on(doing):
+        return apply(model, x, accepted(model, **offered))
 
 
 def _apply(model: tf.Module, x: tf.Tensor, keywords: dict[str, Any]) -> tf.Tensor:

@@ -49,7 +49,8 @@ class Training:
         self.job, self.settings = job, job.settings
         self.cluster = Cluster(self.settings.strategy)
         with self.cluster.scope():
-            self.network = Network(self.settings, job.dataset.preprocessing, job.own_model)
+            data = job.dataset.preprocessing
+            self.network = Network(self.settings, data, job.own_model, will_train=True)
         self.trainer = Trainer(self.network, self.cluster, job.own_optimizer)
         self.evaluator = Evaluator(self.network)
         self.folder = job.folder or (

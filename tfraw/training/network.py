@@ -15,6 +15,7 @@ from tfraw.layers import call, named_variables
 from tfraw.models import own
 from tfraw.recipes import is_own_model
 from tfraw.settings import Settings
+from tfraw.training import own_checks
 from tfraw.training.fit import require_fit
 
 
@@ -31,14 +32,17 @@ class Network:
         preprocessing: Preprocessing,
         own_model: Any = None,
         dtype: tf.DType = tf.float32,
+        will_train: bool = False,
     ) -> None:
         self.settings, self.preprocessing, self.dtype = settings, preprocessing, dtype
         self.is_own = is_own_model(settings.model)
         self.model = self._build_own(own_model) if self.is_own else self._build()
         self.variables = named_variables(self.model)
         self.trainable = {name: v for name, v in self.variables.items() if v.trainable}
-        if self.is_own:
-            self._check_own()
+        if self.is_own and (flaw := own_checks.flaw_of(self)):
+            if will_train:
+                raise TfrawError(flaw)
+            warnings.warn(flaw, TfrawWarning, stacklevel=2)
 
     @property
     def parameters(self) -> int:
@@ -122,40 +126,3 @@ class Network:
             )
         maker = own.load_class(own_model) if isinstance(own_model, str) else own_model
         return own.build(maker, *self._contract, len(data.vocabulary))
-
-    def _check_own(self) -> None:
-        """Trace the user's model once, so that its mistakes show before any work is done."""
-        name, data = self.settings.model, self.preprocessing
-        if not self.trainable:
-            raise TfrawError(
-                f"{name} has no trainable variables; make them in __init__, as attributes"
-            )
-        traced = tf.function(lambda x, training: self(x, training, ops.Key(0)), autograph=False)
-        with own.blamed_on(f"calling {name}"):
-            graph = traced.get_concrete_function(self.input_spec(2), True).graph
-        with own.blamed_on(
-            f"calling {name} to evaluate, when x.shape[0] is None (use tf.shape(x)[0], or -1),"
-        ):
-            traced.get_concrete_function(self.input_spec(), False)
-        if len(named_variables(self.model)) != len(self.variables):
-            raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")
-        expected = [2, *(data.shape if data.every_step else ()), len(data.classes)]
-        if not (shape := graph.outputs[0].shape).is_compatible_with(expected):
-            raise TfrawError(
-                f"for a batch of 2, {name} returns shape {shape}; "
-                f"expected logits of shape {tuple(expected)}"
-            )
-        if _ends_in_softmax(graph):
-            warnings.warn(
-                f"{name} returns a softmax, and the loss and predict apply another, so it learns "
-                "badly and reports wrong probabilities; return the logits",
-                TfrawWarning,
-                stacklevel=2,
-            )
-
-
-def _ends_in_softmax(graph: tf.Graph) -> bool:
-    last = graph.outputs[0].op
-    while last.type in ("Identity", "Cast"):
-        last = last.inputs[0].op
-    return bool(last.type == "Softmax")

@@ -16,8 +16,9 @@ class Board:
         self.network = network
         self.writer = tf.summary.create_file_writer(os.fsencode(directory.absolute()))
         forward = tf.function(lambda inputs: network(inputs), autograph=False)
-        with self.writer.as_default(), tuned.plain():
-            tf.summary.graph(forward.get_concrete_function(network.input_spec()).graph)
+        if network.settings.mode != "eager":
+            with self.writer.as_default(), tuned.plain():
+                tf.summary.graph(forward.get_concrete_function(network.input_spec()).graph)
 
     def log(self, row: Validation) -> None:
         with self.writer.as_default(row.step):
