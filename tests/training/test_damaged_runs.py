@@ -1,15 +1,18 @@
 """Whatever happens to a run's files, it gives its true results or says what is wrong."""
 
 import contextlib
+import functools
 import json
 import shutil
 
 import pytest
+import tensorflow as tf
 
 import tfraw
 from tests.fixtures import assert_same_weights, digits
-from tfraw import TfrawError
+from tfraw import TfrawError, ops
 from tfraw.errors import TfrawWarning
+from tfraw.models import MLP, Logistic
 from tfraw.training.folder import RunFolder
 
 QUICK = {"model": "logistic", "mode": "graph", "validate_every": 10}
@@ -116,3 +119,30 @@ def test_an_edited_config_or_result_is_refused_by_name_or_still_works(mlp_run, t
     free_text = {"dataset", "data_dir", "label_column", "text_column", "target_class", "versions"}
     optional = {"validation_examples", "preprocessing"}
     assert accepted - set(json.loads(text)) == free_text | optional
+
+
+def test_a_model_that_reopens_as_another_function_is_caught(tmp_path):
+    build = functools.partial(MLP, hidden=8, activation=ops.sigmoid)
+    result = train(tmp_path, model=build((28, 28, 1), 10), steps=5)
+    with_relu = functools.partial(MLP, hidden=8)
+    with pytest.raises(TfrawError, match="other outputs than it did in training"):
+        tfraw.open_run(result, with_relu)
+    with pytest.raises(TfrawError, match="other outputs than it did in training"):
+        train(tmp_path, resume=True, model=with_relu, steps=10)
+    assert tfraw.evaluate(result, digits(), model=build).loss == result.test_loss
+
+
+@pytest.mark.parametrize(("old", "new"), [('"relu"', '"gelu"'), ("255.0", "250.0")])
+def test_a_config_edited_into_another_function_is_caught(mlp_run, tmp_path, old, new):
+    config = shutil.copytree(mlp_run, tmp_path / "run") / "config.json"
+    config.write_text(config.read_text().replace(old, new))
+    with pytest.raises(TfrawError, match="other outputs"):
+        tfraw.open_run(config.parent)
+
+
+def test_a_model_that_is_random_in_evaluation_still_opens(tmp_path):
+    class Noisy(Logistic):
+        def __call__(self, x):
+            return super().__call__(x + tf.random.normal(tf.shape(x)))
+
+    assert tfraw.open_run(train(tmp_path, model=Noisy, steps=2), Noisy).step == 2

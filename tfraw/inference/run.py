@@ -1,6 +1,5 @@
 """Open a run folder: its settings, its preprocessing and its trained network."""
 
-import functools
 import os
 import warnings
 from dataclasses import dataclass
@@ -26,8 +25,12 @@ class Run:
 
     folder: RunFolder
     config: Config
-    network: Network
+    evaluator: Evaluator
     step: int
+
+    @property
+    def network(self) -> Network:
+        return self.evaluator.network
 
     @property
     def model(self) -> tf.Module:
@@ -40,10 +43,6 @@ class Run:
     @property
     def preprocessing(self) -> Preprocessing:
         return self.config.preprocessing
-
-    @functools.cached_property
-    def evaluator(self) -> Evaluator:
-        return Evaluator(self.network)
 
     def dataset(self) -> Dataset:
         """The run's own data, read again and split as it was."""
@@ -82,9 +81,9 @@ def open_run(run: RunLike, model: Any = None) -> Run:
             f"`model` is only for a run of your own module, and this one trained {settings.model}; "
             "drop it"
         )
-    network = Network(settings, config.preprocessing, model)
+    evaluator = Evaluator(Network(settings, config.preprocessing, model))
     directory = folder.checkpoints / "best" if settings.patience else folder.checkpoints
-    return Run(folder, config, network, _restore(folder, Checkpoints(directory, network.model)))
+    return Run(folder, config, evaluator, _restore(folder, Checkpoints(directory, evaluator)))
 
 
 def _restore(folder: RunFolder, checkpoints: Checkpoints) -> int:

@@ -13,6 +13,8 @@ import tensorflow as tf
 from tfraw import scratch
 from tfraw.errors import DamagedError, TfrawError, TfrawWarning
 from tfraw.layers import named_variables
+from tfraw.training import probe
+from tfraw.training.evaluation import Evaluator
 
 _PARTS = ("data-00000-of-00001", "index")  # the index comes last, and marks a checkpoint as whole
 
@@ -20,8 +22,9 @@ _PARTS = ("data-00000-of-00001", "index")  # the index comes last, and marks a c
 class Checkpoints:
     """The numbered `tf.train.Checkpoint`s in one directory, of a model and any other state."""
 
-    def __init__(self, directory: Path, model: tf.Module, **state: Any) -> None:
-        self.directory, self.model, self.state = directory, model, state
+    def __init__(self, directory: Path, evaluator: Evaluator, **state: Any) -> None:
+        self.directory, self.evaluator, self.state = directory, evaluator, state
+        self.model = evaluator.network.model
         self.step: int | None = None  # of the checkpoint last saved or restored
 
     def steps(self) -> list[int]:
@@ -33,9 +36,10 @@ class Checkpoints:
         if step == self.step:
             return
         self.directory.mkdir(parents=True, exist_ok=True)
+        state = {**self.state, "probe": probe.measure(self.evaluator)}
         with scratch.folder() as draft:
             try:
-                tf.train.Checkpoint(model=self.model, **self.state).write(draft / "ckpt")
+                tf.train.Checkpoint(model=self.model, **state).write(draft / "ckpt")
             except tf.errors.OpError as error:
                 raise OSError(error.message.split("; ")[-1].split(" [Op:")[0].strip()) from None
             partial = self.directory / "ckpt-partial"
@@ -112,3 +116,8 @@ class Checkpoints:
             status.expect_partial().assert_existing_objects_matched()
         except (AssertionError, ValueError):
             raise TfrawError(f"{mismatch} Its variables have other names") from None
+        if not probe.agrees(self.evaluator, prefix):
+            raise TfrawError(
+                f"{mismatch} With these weights it gives other outputs than it did in training. "
+                "Build it just as it was built then: with the same code, activation and options"
+            )

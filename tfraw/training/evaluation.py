@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -57,7 +56,10 @@ class Evaluator:
 
     @functools.cached_property
     def _logits(self) -> Callable[..., tf.Tensor]:
-        return self._traced(self._forward, self.network.input_spec())
+        if self.network.settings.mode == "eager":
+            return self._forward
+        forward = tf.function(self._forward, autograph=False)
+        return forward.get_concrete_function(self.network.input_spec())
 
     @functools.cached_property
     def _lone_logits(self) -> Callable[..., tf.Tensor]:
@@ -66,17 +68,6 @@ class Evaluator:
         concrete = forward.get_concrete_function(self.network.input_spec(1))
         call, weights = concrete.inference_fn.call_flat, concrete.captured_inputs
         return lambda inputs: call(inputs, *weights)[0]  # `concrete(inputs)` takes 0.1 ms more
-
-    @functools.cached_property
-    def _judge(self) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
-        inputs = self.network.input_spec()
-        shape = inputs.shape if self.network.preprocessing.every_step else [None]
-        return self._traced(self._losses_and_predictions, inputs, tf.TensorSpec(shape, tf.int32))
-
-    def _traced(self, function: Callable[..., Any], *specs: tf.TensorSpec) -> Callable[..., Any]:
-        if self.network.settings.mode == "eager":
-            return function
-        return tf.function(function, autograph=False).get_concrete_function(*specs)
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """The logits of any number of encoded inputs."""
@@ -91,8 +82,9 @@ class Evaluator:
         parts = []
         for rows in self._batches(len(split)):
             between_batches()
-            inputs, targets = tf.constant(split.inputs[rows]), tf.constant(split.targets[rows])
-            parts.append(self._judge(inputs, targets))
+            logits = self._logits(tf.constant(split.inputs[rows]))
+            losses = ops.sparse_cross_entropy(logits, np.maximum(split.targets[rows], 0))
+            parts.append((losses, np.argmax(logits, axis=-1)))
         is_real = split.targets != NO_TARGET
         losses, predictions = (
             np.concatenate(part)[: len(split)][is_real] for part in zip(*parts, strict=True)
@@ -109,9 +101,3 @@ class Evaluator:
     def _forward(self, inputs: tf.Tensor, path: str = "graph") -> tf.Tensor:
         with tuned.path("plain" if self.network.settings.plain else path):
             return self.network(inputs, training=False)
-
-    def _losses_and_predictions(
-        self, inputs: tf.Tensor, targets: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        logits = self._forward(inputs)
-        return ops.sparse_cross_entropy(logits, tf.maximum(targets, 0)), tf.argmax(logits, axis=-1)

@@ -29,7 +29,7 @@ class Journal:
         self.network, self.evaluator = trainer.network, evaluator
         self.board: Board | None = None
 
-        optimizer, model = trainer.optimizer, trainer.network.model
+        optimizer = trainer.optimizer
         self.validated_step = tf.Variable(-1, dtype=tf.int64)
         self.totals = tf.Variable(tf.zeros([3], tf.float64))  # the `Tally` since that validation
         # Each variable's gradient norm and update ratio, in the last step that measured them.
@@ -42,10 +42,10 @@ class Journal:
         state = {"slots": optimizer.slots, "step": optimizer.step, "progress": progress}
         known = {id(each) for each in tf.nest.flatten([state, self.network.variables])}
         own = {name: v for name, v in named_variables(optimizer).items() if id(v) not in known}
-        self.latest = Checkpoints(folder.checkpoints, model, **state, own_optimizer=own)
+        self.latest = Checkpoints(folder.checkpoints, evaluator, **state, own_optimizer=own)
         self.early_stopping: EarlyStopping | None = None
         if job.settings.patience:
-            best = Checkpoints(folder.checkpoints / "best", model)
+            best = Checkpoints(folder.checkpoints / "best", evaluator)
             self.early_stopping = EarlyStopping(job.settings, best, self.writes)
 
     def locked(self) -> AbstractContextManager[None]:

@@ -119,7 +119,7 @@ class Network:
     def _build_own(self, own_model: Any) -> tf.Module:
         name, data = self.settings.model, self.preprocessing
         if own_model is None:
-            example = f"`model={name}`" if ".py:" in name else "model=YourClass from Python"
+            example = f"`model={name}`" if ".py:" in name else "model= from Python, built as it was"
             raise TfrawError(
                 "this run trained your own model, and tfraw runs no code unless you name it; "
                 f"add {example}"
