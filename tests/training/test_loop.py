@@ -1,4 +1,5 @@
 import csv
+import functools
 import json
 import shutil
 import signal
@@ -13,6 +14,7 @@ from tests.ops.checking import assert_close
 from tfraw import TfrawError, ops, reference
 from tfraw.data.dataset import Split
 from tfraw.errors import DivergedError, InterruptedRun, TfrawWarning
+from tfraw.models import MLP, Logistic
 from tfraw.optimizers import SGD
 from tfraw.recipes import resolve
 from tfraw.training.evaluation import Evaluator
@@ -208,11 +210,38 @@ def test_patience_stops_early_and_keeps_the_best_weights(tmp_path):
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_a_good_checkpoint(tmp_path):
-    pattern = r"not finite at step \d: the first op .* \w+/dense/MatMul.*learning rate.*step 0"
+    pattern = r"not finite at step \d: it began in .* \w+/dense/MatMul.*learning rate.*step 0"
     with pytest.raises(DivergedError, match=pattern):
         train(tmp_path, model="mlp", activation="leaky_relu", learning_rate=1e9, mode="graph")
     assert all(np.isfinite(weights).all() for weights in weights_of(tmp_path).values())
     assert not (tmp_path / "result.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("mode", "root", "op"),
+    [
+        ("xla", tf.sqrt, "SqrtGrad"),
+        *((mode, lambda h: h**0.5, "Pow") for mode in ("eager", "graph")),
+    ],
+)
+def test_a_nan_gradient_under_a_finite_loss_is_traced_to_its_step_and_op(tmp_path, mode, root, op):
+    model = functools.partial(MLP, hidden=8, activation=lambda h: tf.where(h > 0, root(h), 0.0))
+    pattern = rf"gradient of dense1_kernel is not finite at step 1: .* backward op .* \({op}\)"
+    with pytest.raises(DivergedError, match=pattern) as error:
+        train(tmp_path, model=model, steps=30, mode=mode)
+    assert "learning rate" not in str(error.value)
+
+
+def test_a_late_nan_is_named_with_its_own_step(tmp_path):
+    class Fragile(Logistic):
+        def __call__(self, x, key):
+            return super().__call__(x) + (tf.math.log(36.0 - float32(key.step)) if key else 0)
+
+    def float32(step):
+        return tf.cast(step, tf.float32)
+
+    with pytest.raises(DivergedError, match=r"loss is not finite at step 37: .* \(Log\)\. Look"):
+        train(tmp_path, model=Fragile, steps=100, validate_every=25)
 
 
 class TestResuming:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tfraw import ops
+from tfraw.data.dataset import Split
 from tfraw.errors import InterruptedRun
 from tfraw.training import diagnosis, signals
 from tfraw.training.distribution import Cluster
@@ -117,7 +118,7 @@ class Training:
         tally = self.trainer.run(count, self.journal.totals.numpy(), measure)
         self._turns.append((count, time.perf_counter() - start))
         if not np.isfinite(tally.totals).all():
-            self._explain_loss()
+            self._diagnose()
         self.journal.note(tally, before)
 
     def _turn_steps(self) -> int:
@@ -127,9 +128,8 @@ class Training:
     def _validate(self) -> Validation:
         subset = self.job.dataset.validation.sample(self.settings.validation_examples)
         score = self.evaluator.score(subset, self._stop_if_asked)
-        if not math.isfinite(score.loss):
-            sample = subset.sample(self.evaluator.batch_size)
-            self._diverge("the validation loss", self.step, Batch.of(sample.inputs, sample.targets))
+        if not math.isfinite(score.loss) or diagnosis.ruined_variable(self.network):
+            self._diagnose(subset.sample(self.evaluator.batch_size))
         steps, *sums = self.journal.totals.numpy().tolist()
         loss, accuracy = (total / steps if steps else None for total in sums)
         rate, seconds = float(self.trainer.optimizer.rate(max(self.step - 1, 0))), self._seconds()
@@ -167,8 +167,8 @@ class Training:
 
     def _save(self) -> None:
         """Write a checkpoint, unless that would replace a good one with a ruined one."""
-        if diagnosis.overflowed(self.network):
-            self._diverge("a weight", self.step, self.trainer.next_batch())
+        if diagnosis.ruined_variable(self.network):
+            self._diagnose()
         self.journal.save(self.step)
 
     def _stop_if_asked(self) -> None:
@@ -180,21 +180,28 @@ class Training:
         signal_number = self._signals[0] if self._signals else 0  # 0: it came to another worker
         raise InterruptedRun(str(self.folder.path), self.step, signal_number)
 
-    def _explain_loss(self) -> NoReturn:
-        """The bad step has already ruined the weights, so replay the run up to just before it."""
-        bad_step, saved = self.step, self.journal.latest
-        if self.cluster.workers > 1:  # the others may not have the checkpoint
-            raise diagnosis.diverged(self.network, "the loss", bad_step, "", saved.step)
-        saved.restore_newest()
-        self.trainer.feed(self.job.dataset.train)
-        while self.step < bad_step - 1 and not self._signals:
-            self.trainer.run(min(bad_step - 1 - self.step, self._turn_steps()))
-        key = ops.Key(self.settings.seed, self.step)
-        self._diverge("the loss", bad_step, self.trainer.next_batch(), key)
+    def _diagnose(self, validation: Split | None = None) -> NoReturn:
+        """The harm may be older than its discovery, so replay the run to the first bad step."""
+        found_at, saved = self.step, self.journal.latest
+        culprit, bad_step = diagnosis.Culprit("the loss or a weight"), None
+        if self.cluster.workers == 1:  # the others may not have the checkpoint
+            if saved.step is not None:
+                self._go_back(max(saved.step, int(self.journal.validated_step.numpy())))
+                bad_step = diagnosis.replay(self.trainer, found_at)
+            if bad_step:
+                self._go_back(bad_step - 1)
+                key = ops.Key(self.settings.seed, self.step)
+                culprit = diagnosis.examine(self.network, self.trainer.next_batch(), key)
+            elif validation:
+                batch = Batch.of(validation.inputs, validation.targets)
+                culprit = diagnosis.examine(self.network, batch, None)
+        raise diagnosis.diverged(self.network, culprit, bad_step or found_at, saved.step)
 
-    def _diverge(self, what: str, step: int, batch: Batch, key: ops.Key | None = None) -> NoReturn:
-        culprit = diagnosis.first_non_finite(self.network, batch, key)
-        raise diagnosis.diverged(self.network, what, step, culprit, self.journal.latest.step)
+    def _go_back(self, step: int) -> None:
+        self.journal.latest.restore_newest()
+        self.trainer.feed(self.job.dataset.train)
+        while self.step < step and not self._signals:
+            self.trainer.run(min(step - self.step, self._turn_steps()))
 
     def _seconds(self) -> float:
         return round(time.perf_counter() - self._started, 3)
