@@ -1,6 +1,7 @@
 """summary, record, graph, profile and explain."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -94,6 +95,24 @@ class TestGraph:
                 "update",
             )
             assert ("ResourceApplyAdam" in parts) != plain
+
+    def test_the_listing_can_be_computed_as_it_is_written(self):
+        graph = tfraw.graph(part="step", plain=True, dataset=digits(), **SMALL_CNN)
+        assert re.search(r"Mul\(%\d+, %\d+:1\)", graph.text)  # the loss's second output
+        assert re.search(
+            r"MaxPool\(%\d+, ksize=.1,2,2,1., padding=SAME, strides=.1,2,2,1.", graph.text
+        )
+        assert re.search(r"Sum\(%\d+, #\[0,1,2\]", graph.text)
+        shapes = {"output_kernel": [8, 10], "dense1_kernel": [196, 8]}
+        shapes |= {each.name: each.shape for each in graph.operations}
+        products = [each for each in graph.operations if each.type == "MatMul"]
+        assert len(products) == 6
+        for each in products:
+            a, b = (
+                shapes[name][:: -1 if f"transpose_{side}" in each.attributes else 1]
+                for name, side in zip(each.inputs, "ab", strict=True)
+            )
+            assert (a[1], [a[0], b[1]]) == (b[0], each.shape)
 
     def test_an_earlier_graph_is_never_shown_for_a_later_one(self, mlp_run):
         tfraw.graph(stage="optimized", dataset=digits(), **SMALL_CNN)

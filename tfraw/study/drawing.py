@@ -22,26 +22,33 @@ class Operation:
     type: str
     part: str  # forward, gradient or update
     shape: list[int | None] | None
-    inputs: list[str]  # other operations, variables, the batch, or # for a constant
+    inputs: list[str]  # variables, the batch, # for a constant, or operations: name, or name:output
+    attributes: dict[str, str]  # those that change what it computes
+
+    @property
+    def options(self) -> list[str]:
+        return [f"{name}={value}" for name, value in self.attributes.items()]
 
 
 def listing(operations: list[Operation]) -> str:
     """A line for each operation, which later ones refer to by number."""
     ordered = [each for part in _COLOURS for each in operations if each.part == part]
     number = {each.name: f"%{index}" for index, each in enumerate(ordered)}
-    calls = [
-        f"{number[each.name]:>5} = "
-        f"{each.type}({', '.join(number.get(name, name) for name in each.inputs)})"
-        for each in ordered
-    ]
+
+    def call(each: Operation) -> str:
+        sources = (source.partition(":") for source in each.inputs)
+        inputs = [number.get(name, name) + colon + output for name, colon, output in sources]
+        return f"{number[each.name]:>5} = {each.type}({', '.join([*inputs, *each.options])})"
+
+    calls = list(map(call, ordered))
     width = min(64, max(map(len, calls), default=0))
     lines = []
-    for index, (each, call) in enumerate(zip(ordered, calls, strict=True)):
+    for index, (each, text) in enumerate(zip(ordered, calls, strict=True)):
         if index == 0 or each.part != ordered[index - 1].part:
             count = sum(other.part == each.part for other in ordered)
             lines.append(f"{each.part}: {count:,} operations")
         shape = "" if each.shape is None else str(each.shape)
-        lines.append(f"{call:<{width}}  {shape:<20}  {each.name}")
+        lines.append(f"{text:<{width}}  {shape:<20}  {each.name}")
     return "\n".join(lines)
 
 
@@ -83,13 +90,12 @@ def dot(operations: list[Operation]) -> str:
     ]
     for each in operations:
         shape = "" if each.shape is None else f" {each.shape}"
-        label = quoted(f"{each.type}{shape}\n{each.name.removeprefix('gradient_tape/')}")
+        name = each.name.removeprefix("gradient_tape/")
+        label = quoted("\n".join([each.type + shape, *each.options, name]))
         lines.append(f'{quoted(each.name)} [label={label} fillcolor="{_COLOURS[each.part]}"]')
-        lines += [
-            f"{quoted(name)} -> {quoted(each.name)}"
-            for name in dict.fromkeys(each.inputs)
-            if name[0] != "#"
-        ]
+        for source, _, output in (source.partition(":") for source in dict.fromkeys(each.inputs)):
+            if source[0] != "#":
+                lines.append(f"{quoted(source)} -> {quoted(each.name)} [label={quoted(output)}]")
     return "\n".join([*lines, "}\n"])
 
 
@@ -104,12 +110,14 @@ def _merged(operations: list[Operation], depth: int) -> list[Operation]:
     merged: dict[str, Operation] = {}
     for each in operations:
         name = group[each.name]
-        inputs = [group.get(source, source) for source in each.inputs if group.get(source) != name]
+        sources = (source.partition(":")[0] for source in each.inputs)
+        inputs = [group.get(source, source) for source in sources if group.get(source) != name]
         earlier = merged.get(name)
         merged[name] = replace(
             each,
             name=name,
             type="..." if earlier else each.type,
+            attributes={} if earlier else each.attributes,
             inputs=[*(earlier.inputs if earlier else ()), *inputs],
         )
     return list(merged.values())

@@ -28,6 +28,9 @@ _SILENT = (
     *("Const", "NoOp", "Identity", "IdentityN"),
     *("ReadVariableOp", "Placeholder", "_Arg", "_Retval"),
 )
+_HINT = re.compile(
+    r"_.*|N|grad_[abxy]|use_.*|filter_format|is_.*_const|num_.*args|config.*|parallel_iterations"
+)
 # The optimizer may move these past a pool, which changes their shapes and not their names.
 _MOVABLE = ("Relu", "Sigmoid", "Tanh")
 
@@ -139,10 +142,12 @@ def _operations(subject: Subject, part: str, stage: str) -> tuple[Any, list[Oper
         name, _, index = reference.partition(":")
         node = by_name[name]
         if node.op not in _SILENT:
-            return name
+            return reference.removesuffix(":0")
         if node.op == "Const":
             value = tf.make_ndarray(node.attr["value"].tensor)
-            return f"#{value.item():g}" if value.size == 1 and value.dtype.kind in "if" else "#"
+            if value.dtype.kind == "i" and value.size <= 8:  # axes, shapes and the like
+                return f"#{value.tolist()}".replace(" ", "")
+            return f"#{value.item():g}" if value.size == 1 and value.dtype.kind == "f" else "#"
         if node.op == "_Arg":  # the optimizer renames the inputs, and keeps their order
             name = function.graph.inputs[node.attr["index"].i].op.name
         data = [each for each in node.input if each[0] != "^"]
@@ -166,8 +171,27 @@ def _operations(subject: Subject, part: str, stage: str) -> tuple[Any, list[Oper
         fused = node.attr["fused_ops"].list.s if "fused_ops" in node.attr else []
         kind = " + ".join([node.op, *(name.decode() for name in fused)])
         belongs_to = "gradient" if node.name in unscoped else part_of(node.name)
-        operations[node.name] = Operation(node.name, kind, belongs_to, shape, inputs)
+        operations[node.name] = Operation(
+            node.name, kind, belongs_to, shape, inputs, _attributes(node)
+        )
     return definition, list(operations.values())
+
+
+def _attributes(node: Any) -> dict[str, str]:
+    """All of a node's attributes but for its types, the runtime's hints, and those that are off."""
+    found = {}
+    for name, attribute in sorted(node.attr.items()):
+        kind = attribute.WhichOneof("value")
+        if kind in ("b", "i", "f", "s", "list") and not _HINT.fullmatch(name):
+            value = list(attribute.list.i) if kind == "list" else getattr(attribute, kind)
+            if value not in (0, [], b"", b"NHWC", [1, 1, 1, 1]) or name == "axis":
+                text = value.decode() if kind == "s" else f"{value:g}" if kind == "f" else value
+                found[name] = str(text).replace(" ", "")
+    if "fused_ops" in node.attr and b"LeakyRelu" not in node.attr["fused_ops"].list.s:
+        found.pop("leakyrelu_alpha", None)
+    if node.op == "Cast":
+        found["to"] = tf.as_dtype(node.attr["DstT"].type).name
+    return found
 
 
 def _in_order(by_name: dict[str, Any]) -> list[Any]:
