@@ -121,7 +121,7 @@ class Settings:
     flip: bool = augment(False, SWITCH, "mirror half of them left to right")
 
     seed: int = run(0, WHOLE, "decides weights, batch order, dropout and missing splits")
-    validate_every: int | None = run(None, COUNT, "steps between validations; unset, an epoch")
+    validate_every: int | None = run(None, COUNT, "steps between validations; unset, the recipe's")
     validation_examples: int | None = run(None, COUNT, "validate on this many; unset, on all")
     patience: int | None = run(None, COUNT, "stop after this many validations without a new best")
     checkpoint_seconds: float = run(20.0, AMOUNT, "seconds between checkpoints")

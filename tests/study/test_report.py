@@ -10,6 +10,7 @@ import tfraw
 from tests.data.writing import write_table
 from tfraw.cli import flags, train
 from tfraw.recipes import resolve
+from tfraw.study.curves import curves
 from tfraw.study.findings import _health
 from tfraw.study.record import Recorded
 from tfraw.study.report import command_of
@@ -65,3 +66,16 @@ def test_dead_and_saturated_units():
     outputs = np.array([[0.0, 0.999, 0.5], [0.0, 0.001, 0.0]])
     assert _health("", Recorded("relu", outputs, outputs)).dead == 1
     assert _health("", Recorded("sigmoid", outputs, outputs)).saturated == 2
+
+
+def test_a_short_run_has_curves_and_they_say_exactly_how_they_differ(tmp_path):
+    run = tfraw.train(tmp_path, model="fast", max_examples=200, steps=10)
+    loss, accuracy = curves(run).axes
+    assert [len(line.get_xdata()) for line in loss.lines] == [5, 6]
+    assert [each.lines[0].get_label() for each in (loss, accuracy)] == [
+        "train, with label smoothing of 0.1",
+        "train",
+    ]
+    page = tfraw.report(run).read_text(encoding="utf-8")
+    assert "Only the training loss includes label smoothing of 0.1." in page
+    assert "dropout" not in page

@@ -11,6 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from tfraw.blueprint.words import parse
+from tfraw.recipes import is_own_model
+from tfraw.settings import Settings
 from tfraw.training.folder import RunFolder
 from tfraw.training.records import Validation
 
@@ -27,17 +30,35 @@ class Plot(Figure):
 
 def curves(run: str | os.PathLike[str]) -> Figure:
     """A run's loss and accuracy, in training and in validation."""
-    return curves_of(RunFolder(run).read_metrics(), ("loss", "accuracy"))
+    return curves_of(RunFolder(run), ("loss", "accuracy"))
 
 
-def curves_of(history: History, measures: Sequence[str]) -> Figure:
+def only_in_training(settings: Settings, measure: str) -> list[str]:
+    """What makes the training curve of a measure differ from the validation curve."""
+    kinds = {word.kind for word in parse(settings.layers)} if settings.layers else set()
+    is_loss = measure == "loss"
+    differences = {
+        f"label smoothing of {settings.label_smoothing:g}": is_loss and settings.label_smoothing,
+        "the penalty on the weights": is_loss and (settings.l1 or settings.l2),
+        "dropout": "dropout" in kinds,
+        "each batch's own statistics": "batch_norm" in kinds,
+        "warped pictures": settings.shift or settings.rotate or settings.scale or settings.flip,
+        "whatever your model does in training only": is_own_model(settings.model),
+    }
+    return [name for name, applies in differences.items() if applies]
+
+
+def curves_of(folder: RunFolder, measures: Sequence[str]) -> Figure:
+    history, settings = folder.read_metrics(), folder.read_config().settings
     figure = Plot(figsize=(4.6 * len(measures), 3.2), dpi=110, layout="constrained")
     (panels,) = figure.subplots(1, len(measures), squeeze=False)
     for axes, measure in zip(panels, measures, strict=True):
-        for split, colour in (("train", "C0"), ("validation", "C1")):
+        extras = ", ".join(only_in_training(settings, measure))
+        train = textwrap.fill(f"train, with {extras}" if extras else "train", 44)
+        for split, colour, label in (("train", "C0", train), ("validation", "C1", "validation")):
             rows = [row for row in history if getattr(row, f"{split}_{measure}") is not None]
             values = [getattr(row, f"{split}_{measure}") for row in rows]
-            draw_line(axes, [row.step for row in rows], values, colour, label=split)
+            draw_line(axes, [row.step for row in rows], values, colour, label)
         dress(axes, "step", measure)
         _frame_after_the_start(axes)
         axes.legend(frameon=False)

@@ -37,7 +37,7 @@ def report(run: RunLike, model: Any = None) -> Path:
             findings=findings.find(run, validation),
             **_confusion(run, run.evaluator.score(validation)),
         )
-    history, network = run.folder.read_metrics(), summary.summarize(run.network)
+    network = summary.summarize(run.network)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tfraw.study"),
         autoescape=True,
@@ -53,10 +53,13 @@ def report(run: RunLike, model: Any = None) -> Path:
             for name, value in asdict(run.settings).items()
             if value is not None and value is not False
         },
-        curves=[
-            figures.of_figure(curves.curves_of(history, [measure]))
+        curves={
+            measure: (
+                figures.of_figure(curves.curves_of(run.folder, [measure])),
+                curves.only_in_training(run.settings, measure),
+            )
             for measure in ("loss", "accuracy")
-        ],
+        },
         network=network,
         headers=summary.HEADERS,
         filters=_first_filters(run),

@@ -72,6 +72,9 @@ def prepare(
     dataset = dataset_of(settings, objects.get("dataset"))
     require_fit(settings, dataset.preprocessing)
     settings = in_steps(settings, len(dataset.train))
+    is_one_dot = (settings.steps or 0) <= (settings.validate_every or 0)
+    if is_one_dot and not (config or settings.patience or "validate_every" in given):
+        settings = replace(settings, validate_every=math.ceil((settings.steps or 0) / 5))
     if config:
         _check_resumable(config, settings, dataset)
     elif settings.shift and settings.shift >= (side := min(dataset.preprocessing.shape[:2])):
@@ -138,7 +141,8 @@ def _resumed(saved: Settings, given: dict[str, Any]) -> Settings:
         was, now = getattr(saved, name), getattr(settings, name)
         if name == "model" and recipes.is_own_model(was) and recipes.is_own_model(now):
             continue
-        if was != now and name not in _MAY_CHANGE:
+        may_change = name in _MAY_CHANGE or (name == "validate_every" and not saved.patience)
+        if was != now and not may_change:
             raise TfrawError(
                 f"this run has `{name}={was}`, not {now}; "
                 f"a resumed run keeps its settings, so drop `{name}` or start a new run"
