@@ -34,10 +34,23 @@ def check_op(entry, function, arguments, backward=True):
         return outputs
 
     entry = replace(entry, function=answered)
-    op_checks.check_values(entry, arguments)
-    if backward:
-        op_checks.check_backward(entry, arguments)
-    op_checks.check_finite_differences(entry, arguments)
+
+    def check(dtype):
+        op_checks.check_values(entry, arguments, dtype)
+        if backward:
+            op_checks.check_backward(entry, arguments, dtype)
+        if dtype is np.float64:
+            op_checks.check_finite_differences(entry, arguments)
+
+    in_either_type(check)
+
+
+def in_either_type(check):
+    """float64 makes for a sharper check, but an answer that is written for float32 is right too."""
+    try:
+        check(np.float64)
+    except (TypeError, ValueError, tf.errors.InvalidArgumentError):
+        check(np.float32)
 
 
 def check_network(function, arguments):
@@ -107,17 +120,20 @@ def batch_norm(function):
 
 def adam(function):
     """Both means start at zero, so multiply the rate by sqrt(1 - 0.999^t) / (1 - 0.9^t)."""
-    start, gradients = random(start=[4, 3], gradients=[100, 4, 3]).values()
-    yours, mean, square, theirs = (
-        tf.Variable(value) for value in (start, 0 * start, 0 * start, start)
-    )
-    oracle = tf.compat.v1.train.AdamOptimizer(0.01)
-    for t, gradient in enumerate(tf.constant(gradients), 1):
-        function(yours, gradient, mean, square, t, 0.01)
-        oracle.apply_gradients([(gradient, theirs)])
-        np.testing.assert_allclose(
-            yours.numpy(), theirs.numpy(), atol=1e-5, err_msg=f"the weights after step {t}"
-        )
+
+    def check(dtype):
+        values = random(start=[4, 3], gradients=[100, 4, 3]).values()
+        start, gradients = (value.astype(dtype) for value in values)
+        yours, mean, square, theirs = map(tf.Variable, (start, 0 * start, 0 * start, start))
+        oracle = tf.compat.v1.train.AdamOptimizer(0.01)
+        for t, gradient in enumerate(tf.constant(gradients), 1):
+            function(yours, gradient, mean, square, t, 0.01)
+            oracle.apply_gradients([(gradient, theirs)])
+            np.testing.assert_allclose(
+                yours.numpy(), theirs.numpy(), atol=1e-5, err_msg=f"the weights after step {t}"
+            )
+
+    in_either_type(check)
 
 
 def lstm_cell(function):

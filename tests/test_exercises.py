@@ -55,3 +55,16 @@ def test_a_naive_softmax_does_not_pass():
 
     with pytest.raises(AssertionError):
         check.cross_entropy(naive)
+
+
+def test_answers_that_are_written_for_float32_pass():
+    def as_in_the_assignment(w, gradient, mean, square, t, learning_rate):
+        rate = learning_rate * tf.sqrt(1 - 0.999**t) / (1 - 0.9**t)
+        mean.assign(0.9 * mean + 0.1 * gradient)
+        square.assign(0.999 * square + 0.001 * gradient**2)
+        w.assign_sub(rate * mean / (tf.sqrt(square) + 1e-8))
+
+    check.adam(as_in_the_assignment)
+    check.lstm_cell(lambda gates, cell: ops.lstm_cell(gates * tf.ones([]), cell))
+    with pytest.raises(AssertionError):
+        check.lstm_cell(lambda gates, cell: ops.lstm_cell(gates * -tf.ones([]), cell))

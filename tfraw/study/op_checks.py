@@ -23,18 +23,18 @@ MODES = {"graph": "plain", "tuned": "graph", "xla": "plain", "tuned xla": "xla"}
 _TOLERANCE: dict[type, float] = {np.float64: 1e-6, np.float32: 2e-4}
 
 
-def check_values(entry: Entry, arguments: Arguments) -> None:
+def check_values(entry: Entry, arguments: Arguments, dtype: type = np.float64) -> None:
     """The op's outputs have the twin's shapes and values."""
-    outputs, _ = run(entry, arguments, gradients=False)
+    outputs, _ = run(entry, arguments, dtype=dtype, gradients=False)
     expected, _ = run_reference(entry, arguments)
-    _compare_outputs(entry, outputs, expected, np.float64, "against NumPy")
+    _compare_outputs(entry, outputs, expected, dtype, "against NumPy")
 
 
-def check_backward(entry: Entry, arguments: Arguments) -> None:
+def check_backward(entry: Entry, arguments: Arguments, dtype: type = np.float64) -> None:
     """The tape's gradients are those of the hand-derived backward pass."""
-    _, gradients = run(entry, arguments)
+    _, gradients = run(entry, arguments, dtype=dtype)
     _, expected = run_reference(entry, arguments)
-    compare_gradients(gradients, expected, np.float64, "the tape against the backward pass")
+    compare_gradients(gradients, expected, dtype, "the tape against the backward pass")
 
 
 def check_finite_differences(entry: Entry, arguments: Arguments, step: float = 1e-6) -> None:
