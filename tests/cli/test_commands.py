@@ -46,6 +46,24 @@ def test_json_prints_the_result_and_a_flagfile_is_read(command, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "words", ["--json models", "--verbose --json models", "--noverbose models --json"]
+)
+def test_flags_may_come_before_the_command(command, words):
+    assert json.loads(command(*words.split()).out)[0]["name"] == "logistic"
+
+
+def test_a_flags_value_is_never_taken_for_the_command(command):
+    assert "unknown model 'models'" in command("--model", "models").err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_flagfile_as_windows_saves_it(command, tmp_path, encoding):
+    (tmp_path / "flags").write_bytes("--json \r\n\r\n# é\r\n".encode(encoding))
+    ran = command("--flagfile", "flags", "models")
+    assert "save it as UTF-8" in ran.err if encoding == "utf-16" else json.loads(ran.out)
+
+
 def test_evaluate_repeats_the_result(command, mlp_run):
     result = json.loads((mlp_run / "result.json").read_text())
     scores = json.loads(command("evaluate", mlp_run, "--json").out)

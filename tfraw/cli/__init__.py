@@ -64,9 +64,8 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if words[:1] == ["help"]:
         words = [*words[1:], "--help"]
-    # The command is the first word that is neither a flag nor the value of the flag before it.
-    pairs = zip(words, ["", *words], strict=False)
-    name = next((w for w, before in pairs if w[:1] != "-" and ("=" in before or not before)), None)
+    words = flags.with_files_read(words)
+    name = flags.first_argument(words)
     if name is not None:
         if name not in COMMANDS:
             raise unknown("command", name, COMMANDS)

@@ -1,5 +1,6 @@
 """absl flags, with a fresh set for each command, so that a flag of another command is an error."""
 
+import os
 import re
 import shutil
 import sys
@@ -12,7 +13,7 @@ from typing import Any
 from absl import flags
 
 from tfraw.errors import TfrawError, unknown
-from tfraw.settings import TEXT, Settings, Values
+from tfraw.settings import SWITCH, TEXT, Settings, Values
 
 SETTINGS = {setting.name: setting for setting in fields(Settings)}
 # The settings that shape one training step.
@@ -38,6 +39,37 @@ def program() -> str:
 def respelt(message: str) -> str:
     """A message of the library, with each `setting` written as its --flag."""
     return re.sub(r"`([a-z][a-z0-9_]*(?:=[^`]*)?)`", r"--\1", message)
+
+
+def with_files_read(words: list[str], reading: tuple[Path, ...] = ()) -> list[str]:
+    """The words with each --flagfile replaced by its lines. absl would read it by the locale."""
+    found, rest = [], iter(words)
+    for word in rest:
+        if not (flag := re.fullmatch(r"--?flagfile(?:=(.*))?", word)):
+            found.append(word)
+            continue
+        path = Path(os.path.expanduser(flag[1] or next(rest, ""))).resolve()
+        if path in reading:
+            raise TfrawError(f"the flag file {path} includes itself")
+        try:
+            lines = map(str.strip, path.read_text(encoding="utf-8-sig").splitlines())
+        except UnicodeError:
+            raise TfrawError(f"the flag file {path} is not UTF-8 text; save it as UTF-8") from None
+        kept = [line for line in lines if line and not line.startswith(("#", "//"))]
+        found += with_files_read(kept, (*reading, path))
+    return found
+
+
+def first_argument(words: list[str]) -> str | None:
+    """The first word that is neither a flag nor the value of the flag before it."""
+    switches = [name for name, each in SETTINGS.items() if each.metadata["values"] is SWITCH]
+    switches += ["json", "verbose", "resume", "as_is", "help", "h"]
+    for word, before in zip(words, ["", *words], strict=False):
+        flag = before.lstrip("-")
+        is_value = flag and "=" not in flag and not {flag, flag.removeprefix("no")} & {*switches}
+        if not word.startswith("-") and not is_value:
+            return word
+    return None
 
 
 def setting_from_text(name: str, text: str) -> Any:
