@@ -7,12 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfraw import reference
-from tfraw.cli import terminal
+from tfraw import reference, startup
 from tfraw.errors import unknown
 
-terminal.quieten(is_verbose=False)
-terminal.import_tensorflow()
+startup.set_verbose(False)
+startup.import_tensorflow()
 
 import tensorflow as tf  # noqa: E402
 

@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from tfraw import startup
 from tfraw.cli import flags, terminal
 from tfraw.errors import TfrawError, TfrawWarning, unknown
 from tfraw.settings import SWITCH
@@ -79,7 +80,7 @@ def _dispatch(words: list[str]) -> int:
         print(parser.help(command.__doc__ or "", COMMANDS if name is None else {}))
         return 0
     arguments, options = parser.parse(words)
-    terminal.quieten(options.pop("verbose", False))
+    startup.set_verbose(options.pop("verbose", False))
     dataset = options.get("dataset", "mnist")
     if dataset != "mnist" and not os.path.exists(dataset):  # tensorflow-datasets would import it
         terminal.import_tensorflow()

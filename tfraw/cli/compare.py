@@ -12,6 +12,7 @@ import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
+from tfraw import startup
 from tfraw.cli import terminal
 from tfraw.cli.flags import SETTINGS, Parser, respelt, setting_from_text
 from tfraw.cli.train import follow
@@ -69,7 +70,7 @@ def _repeat_the_command() -> None:
 
     Windows cannot replace a process, and a program that merely calls `main` must not be replaced.
     """
-    if os.name == "posix" and terminal.owns_the_process:
+    if os.name == "posix" and startup.owns_the_process:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 

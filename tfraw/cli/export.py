@@ -5,7 +5,7 @@ tfraw export runs/cnn-1 --format=onnx --output=digits.onnx
 
 from typing import Any
 
-from tfraw import extras
+from tfraw import extras, startup
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
 from tfraw.settings import TEXT, one_of
@@ -30,7 +30,7 @@ def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     from tfraw.inference.run import open_run
 
     opened = open_run(arguments[0], options.pop("model", None))  # while warnings still show
-    with terminal.hushed():  # the converters write straight to the terminal
+    with startup.silenced():  # the converters write straight to the terminal
         written = export(opened, **options)
     if as_json:
         terminal.say_json(written)

@@ -1,85 +1,32 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import dataclasses
-import gc
 import io
 import json
-import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tfraw import recipes
+from tfraw import recipes, startup
 from tfraw.errors import TfrawWarning
 from tfraw.settings import Settings
-from tfraw.training import signals
-
-_EAGER_KERAS = "keras.src.optimizers"
-
-verbose = False  # whether TensorFlow and other libraries may speak
-owns_the_process = False  # whether tfraw is the program, rather than called by one
 
 
 def set_up(is_the_program: bool) -> None:
-    global owns_the_process
-    owns_the_process = is_the_program
+    startup.owns_the_process = is_the_program
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # no class name may crash a narrow locale
             stream.reconfigure(errors="backslashreplace")
 
 
-@contextmanager
-def hushed() -> Iterator[None]:
-    """Discard what is written straight to the terminal, as TensorFlow's C++ does."""
-    kept = {number: os.dup(number) for number in (() if verbose else (1, 2))}
-    try:
-        with open(os.devnull, "w") as nowhere:
-            for number in kept:
-                os.dup2(nowhere.fileno(), number)
-        yield
-    finally:
-        sys.stdout.flush()
-        for number, copy in kept.items():
-            os.dup2(copy, number)
-            os.close(copy)
-
-
 def import_tensorflow(for_run: str | None = None) -> None:
-    """Import TensorFlow without its start-up chatter, some of which no setting turns off."""
     if for_run is not None:  # a wrong folder is reported without the long wait
         from tfraw.training.folder import RunFolder
 
         RunFolder(for_run).read_config()
-    if "tensorflow" not in sys.modules:
-        # Interrupted halfway, the import may fail with an error of its own, or not notice at all.
-        with signals.deferred() as interruptions, hushed(), _hurried():
-            import tensorflow as tf
-
-            tf.config.list_physical_devices()  # the search for GPUs has more to say
-        if interruptions:
-            raise KeyboardInterrupt
-
-
-@contextmanager
-def _hurried() -> Iterator[None]:
-    """Halve what importing TensorFlow adds to a command.
-
-    It loads Keras if it can, and otherwise on first use. And its objects all live to the end, so
-    the garbage collector need not visit them: now, later, or at exit.
-    """
-    if not owns_the_process:
-        yield
-        return
-    sys.modules[_EAGER_KERAS] = None  # type: ignore[assignment]  # importing this name now fails
-    gc.disable()
-    try:
-        yield
-    finally:
-        del sys.modules[_EAGER_KERAS]
-        gc.freeze()
-        gc.enable()
+    startup.import_tensorflow()
 
 
 def import_tensorflow_for(arguments: list[str], options: dict[str, Any]) -> None:
@@ -88,19 +35,6 @@ def import_tensorflow_for(arguments: list[str], options: dict[str, Any]) -> None
         settings = {name: value for name, value in options.items() if hasattr(Settings, name)}
         recipes.resolve(**{"dataset": "any", **settings})
     import_tensorflow(*arguments)
-
-
-def quieten(is_verbose: bool) -> None:
-    global verbose
-    verbose = is_verbose
-    if not verbose:
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        for name in ("tensorflow", "absl", "tf2onnx", "matplotlib"):
-            logging.getLogger(name).addFilter(_is_critical)
-
-
-def _is_critical(record: logging.LogRecord) -> bool:
-    return record.levelno >= logging.CRITICAL
 
 
 def printable(text: object, keep: str = "\n") -> str:
@@ -119,7 +53,7 @@ def note(text: str) -> None:
 
 
 def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    if verbose or issubclass(category, TfrawWarning):
+    if startup.verbose or issubclass(category, TfrawWarning):
         from tfraw.cli.flags import respelt
 
         note(f"warning: {respelt(str(message))}")

@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tfraw import ops
+from tfraw import ops, signals
 from tfraw.data.dataset import Split
 from tfraw.errors import InterruptedRun
-from tfraw.training import diagnosis, signals
+from tfraw.training import diagnosis
 from tfraw.training.distribution import Cluster
 from tfraw.training.evaluation import Evaluator
 from tfraw.training.folder import RUNS, RunFolder
