@@ -20,12 +20,12 @@ class DivergedError(TfrawError):
     """The loss or a weight stopped being a finite number."""
 
 
-class InterruptedRun(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM stopped a run, and its state was saved."""
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped the work, and its state was saved."""
 
-    def __init__(self, run_dir: str, step: int, signal_number: int) -> None:
-        super().__init__(f"stopped at step {step}, and saved in {run_dir}")
-        self.run_dir, self.step, self.signal_number = run_dir, step, signal_number
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.exit_status = 128 + signal_number
 
 
 class TfrawWarning(UserWarning):

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import statistics
 import subprocess
@@ -123,15 +124,39 @@ def test_memory_stays_flat_over_100_000_steps(tmp_path):
     assert min(megabytes[-half // 4 :]) - min(megabytes[: half // 4]) < 30
 
 
-@posix_only
-def test_memory_stays_flat_over_a_comparison_of_30_trials(tmp_path):
-    arguments = ["--model=mlp", "--vary=activation=relu,tanh", "--seeds=15", "--steps=5"]
-    with start("compare", *arguments, "--max_examples=100", cwd=tmp_path) as process:
+def test_memory_stays_flat_over_a_comparison_of_30_trials_under_runpy(tmp_path):
+    flags = ["--model=mlp", "--vary=activation=relu,tanh", "--seeds=15", "--steps=5"]
+    host = f"""if True:
+        import runpy, sys
+        sys.argv[1:] = {["compare", *flags, "--max_examples=100"]}
+        try:
+            runpy.run_path({MAIN[1]!r}, run_name="__main__")
+        except SystemExit:
+            print("the host goes on")"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen([MAIN[0], "-c", host], cwd=tmp_path, **pipes) as process:
         megabytes = [
-            psutil.Process(process.pid).memory_info().rss / 1e6
+            sum(each.memory_info().rss for each in (process, *process.children())) / 1e6
             for line in process.stderr
             if line.startswith("trial")
         ]
-        assert "deviation of 15 seeds" in process.stdout.read()
+        assert re.search("deviation of 15 seeds.*the host goes on", process.stdout.read(), re.S)
     assert len(megabytes) == 30
     assert statistics.median(megabytes[20:]) - statistics.median(megabytes[:10]) < 30
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*has not finished")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, 9])
+def test_a_stopped_comparison_leaves_no_worker_and_no_traceback(tmp_path, number):
+    flags = ["--model=logistic", "--vary=batch_size=8,9", "--steps=100000000", "--jobs=2"]
+    with start("compare", *flags, f"--run_dir={tmp_path}", start_new_session=True) as process:
+        while len(list(tmp_path.glob("*/*/checkpoints/ckpt-0.index"))) < 2:
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.1)
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+        _, errors = process.communicate(timeout=60)  # the workers hold these pipes too
+    assert "Traceback" not in errors
+    if number != 9:
+        assert process.returncode == 128 + number
+        assert all(tfraw.open_run(run).step for run in tmp_path.glob("*/seed-*"))

@@ -1,12 +1,21 @@
+import functools
 import json
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 
 import tfraw
 from tests.fixtures import digits
+from tests.ops.checking import random
+from tfraw import TfrawError
+from tfraw.models import MLP, Stack
+from tfraw.study import digest
 from tfraw.study.compare import Spread, within_noise
+from tfraw.study.trials import lay_out
 
 SMALL = ("--steps=20", "--max_examples=300", "--mode=graph")
 
@@ -37,6 +46,70 @@ def test_it_ranks_reports_divergence_and_goes_on_where_it_stopped(command, tmp_p
     assert f"{100 * best['test_accuracy']['mean']:.2f} +- " in table
     assert "diverged on 2 of 2 seeds" in table
     assert command("compare", f"--run_dir={comparison['run_dir']}", "--resume").out == table
+
+
+def test_each_trial_gets_its_own_copy_of_a_built_module(tmp_path):
+    model = Stack((28, 28, 1), 10, layers="dense8,relu")
+    model.nested = [{"pair": (tf.Variable(1.0, trainable=False), 2)}]
+    before = model.dense1.kernel.numpy()
+    vary = {"learning_rate": [0.01, 1e-7]}
+    fast, idle = tfraw.compare(
+        vary, 1, tmp_path, 2, model=model, dataset=digits(), steps=50
+    ).variants
+    assert idle.test_accuracy.mean < 0.25 < 0.5 < fast.test_accuracy.mean
+    assert np.array_equal(model.dense1.kernel, before)
+
+
+def test_changed_code_or_data_never_finds_the_old_results(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def folder(run_dir=None):
+        settings = {"model": "net.py:Net", "dataset": "data.npz"}
+        return lay_out({"steps": [1, 2]}, 1, run_dir, settings)[0]
+
+    def write_data(seed):
+        np.savez("data.npz", x=random(seed).normal(size=[40, 3]), y=np.arange(40) % 2)
+
+    write_data(0)
+    Path("net.py").write_text("import blocks")
+    Path("blocks.py").write_text("WIDTH = 1")
+    folders = [folder()]
+    assert folder() == folders[0]
+    write_data(1)
+    folders.append(folder())
+    for file in ("net.py", "blocks.py"):
+        Path(file).write_text("import blocks; WIDTH = 2")
+        folders.append(folder())
+    assert len(set(folders)) == 4
+    with pytest.raises(TfrawError, match="your model or optimizer has changed"):
+        folder(folders[1])
+
+
+CELL = """
+import tensorflow as tf
+SLOPE = 0.1
+def block(x): return tf.maximum(x, SLOPE * x)
+class Net(tf.Module):
+    def __init__(self): super().__init__(); self.w = tf.Variable(1.0)
+    @tf.function
+    def __call__(self, x): return block(x) * self.w
+"""
+
+
+@pytest.mark.parametrize("edit", [("0.1", "0.2"), ("maximum", "minimum"), ("* self", "+ self")])
+def test_the_digest_of_a_notebooks_class_follows_all_that_it_uses(edit):
+    def digests(cell):
+        exec(cell, names := {"__name__": "__main__"})
+        return digest.of(names["Net"]), digest.of(names["Net"]())
+
+    assert digests(CELL) == digests(f"# a remark\n{CELL}")
+    assert not set(digests(CELL)) & set(digests(CELL.replace(*edit)))
+
+
+def test_two_objects_of_one_name_are_two_variants(tmp_path):
+    models = [functools.partial(MLP, hidden=hidden) for hidden in (2, 3)]
+    _, trials = lay_out({"model": models}, 1, tmp_path, {"dataset": digits()})
+    assert [trial.variant for trial in trials] == ["model=<partial> #1", "model=<partial> #2"]
 
 
 def test_a_grid_from_python(tmp_path):

@@ -13,7 +13,7 @@ from tests.fixtures import assert_same_weights, digits, weights_of
 from tests.ops.checking import assert_close
 from tfraw import TfrawError, ops, reference
 from tfraw.data.dataset import Split
-from tfraw.errors import DivergedError, InterruptedRun, TfrawWarning
+from tfraw.errors import DivergedError, Interrupted, TfrawWarning
 from tfraw.models import MLP, Logistic
 from tfraw.optimizers import SGD
 from tfraw.recipes import resolve
@@ -76,9 +76,9 @@ def test_an_interrupted_run_resumes_bit_for_bit(tmp_path, mode):
             if 10 < event.step < 20:
                 signal.raise_signal(signal.SIGTERM)
 
-    with pytest.raises(InterruptedRun) as stop:
+    with pytest.raises(Interrupted):
         interrupt_between_validations()
-    assert 10 < stop.value.step < 20
+    assert 10 < training.step < 20
     resumed = train(tmp_path / "broken", resume=True)
     assert_same_weights(whole, resumed)
     assert rows(whole.run_dir) == rows(resumed.run_dir)

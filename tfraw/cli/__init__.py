@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from tfraw import startup
 from tfraw.cli import flags, terminal
-from tfraw.errors import TfrawError, TfrawWarning, unknown
+from tfraw.errors import Interrupted, TfrawError, TfrawWarning, unknown
 from tfraw.settings import SWITCH
 from tfraw.version import VERSION
 
@@ -47,6 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except TfrawError as error:
         terminal.note(f"error: {flags.respelt(str(error))}")
         return 1
+    except Interrupted as stop:
+        terminal.note(str(stop))
+        return stop.exit_status
     except KeyboardInterrupt:
         terminal.note("interrupted")
         return 128 + signal.SIGINT

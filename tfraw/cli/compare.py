@@ -7,23 +7,18 @@
 Repeat the command to go on after an interruption.
 """
 
-import os
-import signal
-import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfraw import startup
 from tfraw.cli import terminal
 from tfraw.cli.flags import SETTINGS, Parser, respelt, setting_from_text
-from tfraw.cli.train import follow
-from tfraw.errors import InterruptedRun, TfrawError
+from tfraw.errors import TfrawError
 from tfraw.settings import COUNT, SWITCH, TEXT
 
 if TYPE_CHECKING:
     from tfraw.study.compare import Comparison, Spread
 
 ARGUMENTS = ""
-_TRIALS_TO_A_PROCESS = 10
 
 
 def define(flags: Parser) -> None:
@@ -34,44 +29,31 @@ def define(flags: Parser) -> None:
     )
     flags.add_repeated("layers", "a stack; give several to compare them", "Comparison")
     flags.add("seeds", COUNT, "runs of each variant; unset, 3", "Comparison")
+    flags.add("jobs", COUNT, "trials that train at once; unset, 1", "Comparison")
     flags.add("run_dir", TEXT, "the comparison's folder; unset, one under runs/", "Comparison")
     flags.add("resume", SWITCH, "go on with the comparison in --run_dir", "Comparison")
     flags.add_settings(name for name in SETTINGS if name != "layers")
 
 
-def run(_: list[str], options: dict[str, Any], as_json: bool) -> int:
+def run(_: list[str], options: dict[str, Any], as_json: bool) -> None:
+    from tfraw.study.compare import sum_up
+    from tfraw.study.pool import train_all
     from tfraw.study.trials import lay_out
 
     options.pop("resume", None)  # a comparison always goes on from what its folder holds
-    vary = _variations(options)
+    vary, jobs = _variations(options), options.pop("jobs", 1)
     path, trials = lay_out(vary, options.pop("seeds", None), options.pop("run_dir", None), options)
-    terminal.import_tensorflow()
-    from tfraw.study.compare import sum_up
-    from tfraw.training.loop import Training
-
-    pending = [(number, trial) for number, trial in enumerate(trials, 1) if not trial.is_over]
-    for trained, (number, trial) in enumerate(pending):
-        if trained == _TRIALS_TO_A_PROCESS:
-            _repeat_the_command()
-        seed = trial.settings["seed"]
-        terminal.note(f"trial {number} of {len(trials)}: {trial.variant}, seed {seed}")
-        try:
-            trial.run(lambda job: follow(Training(job)))
-        except InterruptedRun as stop:
-            terminal.note(f"{stop}; repeat the command to go on")
-            return 128 + (stop.signal_number or signal.SIGTERM)
-    comparison = sum_up(path, trials)
-    (terminal.say_json if as_json else _show)(comparison)
-    return 0
-
-
-def _repeat_the_command() -> None:
-    """Go on in a fresh interpreter, since nothing else frees the code that XLA has compiled.
-
-    Windows cannot replace a process, and a program that merely calls `main` must not be replaced.
-    """
-    if os.name == "posix" and startup.owns_the_process:
-        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+    pending = [trial for trial in trials if not trial.is_over]
+    started: list[Path] = []
+    with terminal.progress_bar("percent of the trials", 100) as move:
+        for running in train_all(pending, jobs):
+            for trial in (trial for trial in running if trial.folder.path not in started):
+                started.append(trial.folder.path)
+                number, seed = trials.index(trial) + 1, trial.settings["seed"]
+                terminal.note(f"trial {number} of {len(trials)}: {trial.variant}, seed {seed}")
+            done = len(started) - sum(1 - trial.progress for trial in running)
+            move(int(100 * done / len(pending)))
+    (terminal.say_json if as_json else _show)(sum_up(path, trials))
 
 
 def _variations(options: dict[str, Any]) -> dict[str, list[Any]]:

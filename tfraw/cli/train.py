@@ -9,13 +9,12 @@ Ctrl-C saves the run before it stops.
 """
 
 import shlex
-import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser, program, respelt
-from tfraw.errors import InterruptedRun, listed
+from tfraw.errors import Interrupted, listed
 from tfraw.settings import SWITCH, TEXT, Settings
 
 if TYPE_CHECKING:
@@ -45,11 +44,11 @@ def run(_: list[str], options: dict[str, Any], as_json: bool) -> int:
     try:
         show = terminal.note if as_json else terminal.say
         follow(training, show if training.cluster.is_chief else None)
-    except InterruptedRun as stop:
+    except Interrupted as stop:
         terminal.note(str(stop))
         terminal.note(f"  evaluate: {program()} evaluate {folder}{own}")
         terminal.note(f"  resume:   {program()} --run_dir={folder} --resume{own}")
-        return 128 + (stop.signal_number or signal.SIGTERM)
+        return stop.exit_status
     if training.result is not None:
         terminal.note(
             f"saved in {training.folder.path}; for a report: {program()} report {folder}{own}"

@@ -137,3 +137,7 @@ class Dataset:
     @property
     def splits(self) -> dict[str, Split]:
         return {"train": self.train, "validation": self.validation, "test": self.test}
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {name: split.fingerprint() for name, split in self.splits.items()}

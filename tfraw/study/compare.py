@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
+from scipy import stats
 
+from tfraw.settings import COUNT
 from tfraw.study.curves import curves_together
+from tfraw.study.pool import train_all
 from tfraw.study.trials import Trial, lay_out
-from tfraw.training.loop import Training
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,17 @@ def compare(
     vary: Mapping[str, Sequence[Any]] | None = None,
     seeds: int | None = None,
     run_dir: str | os.PathLike[str] | None = None,
+    jobs: int = 1,
     **settings: Any,
 ) -> Comparison:
     """`compare({"activation": ["relu", "sigmoid"]}, model="mlp")`: every combination, three seeds.
 
-    Calling it again goes on where it stopped.
+    The trials train in worker processes, `jobs` at once. Calling it again goes on where it stopped.
     """
+    COUNT.check("jobs", jobs)
     path, trials = lay_out(vary, seeds, run_dir, settings)
-    for trial in trials:
-        trial.run(lambda job: Training(job).run())
+    for _ in train_all([trial for trial in trials if not trial.is_over], jobs):
+        pass
     return sum_up(path, trials)
 
 
@@ -105,16 +108,10 @@ def within_noise(best: Spread, other: Spread, examples: int) -> bool:
     sampling_error = math.sqrt(best.mean * (1 - best.mean) / examples)
     if best.deviation is None or other.deviation is None:
         return difference <= 2 * math.sqrt(2) * sampling_error
-    variances = [
-        (best.deviation**2 / len(best.values), len(best.values)),
-        (other.deviation**2 / len(other.values), len(other.values)),
-    ]
-    total = sum(variance for variance, _ in variances)
-    if difference <= sampling_error or total == 0:
+    if difference <= sampling_error or not (best.deviation or other.deviation):
         return difference <= sampling_error
-    freedom = total**2 / sum(variance**2 / (count - 1) for variance, count in variances)
-    p_value = tf.math.betainc(freedom / 2, 0.5, freedom / (freedom + difference**2 / total))
-    return bool(p_value >= 0.05)
+    seeds = (value for s in (best, other) for value in (s.mean, s.deviation, len(s.values)))
+    return bool(stats.ttest_ind_from_stats(*seeds, equal_var=False).pvalue >= 0.05)
 
 
 def _variant(name: str, trials: list[Trial]) -> Variant:

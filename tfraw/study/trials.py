@@ -1,18 +1,19 @@
 """The trials of a comparison: which there are, where each lives, and how to run one."""
 
-import gc
 import hashlib
 import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfraw.errors import DivergedError, TfrawError
+from tfraw.errors import TfrawError
 from tfraw.settings import COUNT, check_names
+from tfraw.study import digest
 from tfraw.training.folder import RUNS, RunFolder
 from tfraw.training.job import Job, prepare, separate
 
@@ -24,7 +25,7 @@ class Trial:
     """One variant with one seed: an ordinary run."""
 
     variant: str
-    settings: Mapping[str, Any]
+    settings: Mapping[str, Any] = field(compare=False)
     folder: RunFolder
 
     @property
@@ -40,15 +41,11 @@ class Trial:
     def job(self) -> Job:
         return prepare(self.folder.path, self.folder.holds_run, **self.settings)
 
-    def run(self, train: Callable[[Job], object]) -> None:
-        """Train it to its end, from wherever it is."""
-        if self.is_over:
-            return
-        try:
-            train(self.job())
-        except DivergedError as error:
-            (self.folder.path / "diverged.txt").write_text(str(error), encoding="utf-8")
-        gc.collect()  # traced graphs refer to themselves, and would pile up with their data
+    @property
+    def progress(self) -> float:
+        """The share of its steps that it has validated."""
+        rows = self.folder.read_metrics()
+        return rows[-1].step / (self.folder.read_config().settings.steps or 1) if rows else 0
 
 
 def lay_out(
@@ -59,6 +56,7 @@ def lay_out(
 ) -> tuple[Path, list[Trial]]:
     """Check a comparison and make its folder, or find the folder that it already has."""
     check_names({**settings, **(vary or {})})
+    run_dir = run_dir and RunFolder(run_dir).path
     saved = _read_record(Path(run_dir)) if run_dir else None
     if saved and not vary and not settings:
         vary, settings = saved["vary"], saved["settings"]
@@ -78,29 +76,51 @@ def lay_out(
         for name, values in vary.items()
     }
     record = json.loads(json.dumps({"vary": written, "settings": separate(settings)[0]}))
-    # The same command finds the same folder, and so goes on where it stopped.
-    digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()[:8]
-    path = Path(run_dir) if run_dir else RUNS / f"compare-{digest}"
+    owned = [separate({**settings, **changes})[1] for changes in _grid(vary)]
+    code = [digest.of(own[name]) for own in owned for name in ("model", "optimizer") if name in own]
+    record |= {"code": code} if code else {}
+    # A mistake in the last variant should not wait for the first to train.
+    data = [prepare(**settings, **changes).dataset.fingerprints for changes in _grid(vary)]
+    # The same command, code and data find the same folder, and so go on where they stopped.
+    name = hashlib.sha256(json.dumps([record, data], sort_keys=True).encode()).hexdigest()[:8]
+    path = Path(run_dir) if run_dir else RUNS / f"compare-{name}"
     RunFolder(path).require_writable()
     if not (saved := saved or _read_record(path)):
         RunFolder(path).require_vacant()
-    elif {**saved, "seeds": 0} != {**record, "seeds": 0}:
+    elif any(saved[key] != record[key] for key in ("vary", "settings")):
         raise TfrawError(f"{path} holds another comparison, {saved}; choose another `run_dir`")
+    elif saved["code"] != code:
+        raise TfrawError(
+            f"your model or optimizer has changed since the trials in {path} were trained; "
+            "choose another `run_dir`"
+        )
 
     trials = []
     first_seed = settings.get("seed") or 0
-    for number, values in enumerate(itertools.product(*vary.values()), 1):
-        changes = dict(zip(vary, values, strict=True))
-        spelt = (f"{name}={_spelt(value)}" for name, value in separate(changes)[0].items())
-        variant = " ".join(spelt) or "recipe"
+    for number, (variant, changes) in enumerate(zip(_names(vary), _grid(vary), strict=True), 1):
         place = path / f"{number}-{re.sub(r'[^A-Za-z0-9.]+', '-', variant)[:40].strip('-.')}"
         for seed in range(first_seed, first_seed + seeds):
             folder = RunFolder(place / f"seed-{seed}")
             trials.append(Trial(variant, {**settings, **changes, "seed": seed}, folder))
-        trials[-seeds].job()  # a mistake in the last variant should not wait for the first to train
+        if trained := [trial for trial in trials[-seeds:] if trial.folder.holds_run]:
+            trained[0].job()  # refuses data that has changed
     path.mkdir(parents=True, exist_ok=True)
     RunFolder(path).write_json("comparison.json", {**record, "seeds": seeds})
     return path, trials
+
+
+def _grid(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
+
+
+def _names(vary: Mapping[str, Sequence[Any]]) -> list[str]:
+    """Each variant's changes, and its number too where two objects go by one name."""
+    names = [
+        " ".join(f"{name}={_spelt(value)}" for name, value in separate(changes)[0].items())
+        for changes in _grid(vary)
+    ]
+    counts = Counter(names)
+    return [f"{n} #{i}" if counts[n] > 1 else n or "recipe" for i, n in enumerate(names, 1)]
 
 
 def _check(vary: Mapping[str, Sequence[Any]], seeds: int, settings: Mapping[str, Any]) -> None:
@@ -118,7 +138,7 @@ def _check(vary: Mapping[str, Sequence[Any]], seeds: int, settings: Mapping[str,
     if count > _MOST_TRIALS:
         raise TfrawError(f"that is {count:,} trials; the most is {_MOST_TRIALS:,}")
     if "multi_worker" in (settings.get("strategy"), *vary.get("strategy", ())):
-        raise TfrawError("a comparison runs in one process; drop `strategy=multi_worker`")
+        raise TfrawError("a comparison runs on one machine; drop `strategy=multi_worker`")
 
 
 def _read_record(path: Path) -> dict[str, Any] | None:
@@ -126,7 +146,7 @@ def _read_record(path: Path) -> dict[str, Any] | None:
         return None
     with RunFolder(path).reading("comparison.json") as text:
         document = json.loads(text)
-        return {key: document[key] for key in ("vary", "settings", "seeds")}
+        return {"code": [], **document, **{k: document[k] for k in ("vary", "settings", "seeds")}}
 
 
 def _spelt(value: Any) -> str:

@@ -125,8 +125,7 @@ class Journal:
             "numpy": np.__version__,
             "python": platform.python_version(),
         }
-        fingerprints = {name: split.fingerprint() for name, split in dataset.splits.items()}
-        return Config(self.job.settings, dataset.preprocessing, fingerprints, versions)
+        return Config(self.job.settings, dataset.preprocessing, dataset.fingerprints, versions)
 
 
 def _norm(array: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import signal
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import numpy as np
 
 from tfraw import ops, signals
 from tfraw.data.dataset import Split
-from tfraw.errors import InterruptedRun
+from tfraw.errors import Interrupted
 from tfraw.training import diagnosis
 from tfraw.training.distribution import Cluster
 from tfraw.training.evaluation import Evaluator
@@ -177,8 +178,8 @@ class Training:
 
     def _stop(self) -> NoReturn:
         self._save()
-        signal_number = self._signals[0] if self._signals else 0  # 0: it came to another worker
-        raise InterruptedRun(str(self.folder.path), self.step, signal_number)
+        number = self._signals[0] if self._signals else signal.SIGTERM  # of another worker
+        raise Interrupted(f"stopped at step {self.step}, and saved in {self.folder.path}", number)
 
     def _diagnose(self, validation: Split | None = None) -> NoReturn:
         """The harm may be older than its discovery, so replay the run to the first bad step."""
