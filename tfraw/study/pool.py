@@ -9,6 +9,7 @@ import linecache
 import os
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -93,7 +94,9 @@ def _start_worker(stop: Any, parent: int, cells: dict[str, Any], verbose: bool) 
 
 def _end_with(parent: psutil.Process) -> None:
     """An orphan would keep its run folder locked."""
-    parent.wait()
+    with suppress(psutil.NoSuchProcess):
+        while parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
     os._exit(1)
 
 
