@@ -13,6 +13,8 @@ __version__ = VERSION
 
 # TensorFlow reads this once, on import, and by itself turns oneDNN on for some processors only.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# Take a GPU's memory as it is needed, and leave the rest to other runs and notebooks.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 # Importing TensorFlow takes seconds, so a name's module is loaded when the name is first used.
 _MODULE_OF = {

@@ -56,6 +56,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has gone, as `head` does; keep the last flush quiet too
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except MemoryError:
+        terminal.note("error: the computer ran out of memory; use less data, or a smaller network")
+        return 1
     except OSError as error:
         terminal.note(f"error: {error}")
         return 1

@@ -44,7 +44,6 @@ def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     ]
     kernels.append((f"{len(rest)} more", "", "", *timed(sum(each.ms for each in rest)), ""))
     terminal.say(f"{found.way}, batches of {found.batch_size}: {found.step_ms:.2f} ms a step\n")
-    terminal.say_table(("op", "part", "kernel", "ms", "share", "GFLOP/s"), kernels, "lll")
 
     layers = [
         (
@@ -59,12 +58,12 @@ def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
         "between kernels": found.between_kernels_ms,
         "a profiled step": found.profiled_ms,
     }
-    terminal.say()
-    terminal.say_table(
-        ("layer", *_PARTS, "ms", "share"),
-        [*layers, *((name, "", "", "", *timed(ms)) for name, ms in others.items())],
-        "l",
-    )
+    layers += [(name, "", "", "", *timed(ms)) for name, ms in others.items()]
+    if found.kernels:
+        terminal.say_table(("op", "part", "kernel", "ms", "share", "GFLOP/s"), kernels, "lll")
+        terminal.say()
+        terminal.say_table(("layer", *_PARTS, "ms", "share"), layers, "l")
+        terminal.say()
 
     ways = [
         (way.name, f"{way.step_ms:.2f}", f"{way.tracing_seconds:.2f}")
@@ -72,5 +71,4 @@ def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
         else (way.name, "cannot run", "")
         for way in found.ways
     ]
-    terminal.say()
     terminal.say_table(("way", "ms a step", "seconds to trace and compile"), ways, "l")

@@ -82,6 +82,8 @@ def follow(training: "Training", show: Callable[[str], None] | None = None) -> N
 
 
 def _introduce(training: "Training") -> None:
+    from tfraw import devices
+
     job, parameters, replicas = training.job, training.network.parameters, training.cluster.replicas
     settings, data = job.settings, job.dataset.preprocessing
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in job.dataset.splits.items())
@@ -94,6 +96,7 @@ def _introduce(training: "Training") -> None:
         *(f"      {respelt(note)}" for note in job.dataset.notes),
         f"model: {settings.model}, {parameters:,} parameters",
         *([f"      --layers={settings.layers}"] if settings.layers else []),
+        f"device: {devices.described()}",
         f"training: {settings.steps:,} steps of {settings.batch_size:,}, {settings.optimizer} at "
         f"{settings.learning_rate:g}, {settings.mode} mode{', plain' if settings.plain else ''}"
         + (", bfloat16" if settings.precision == "bfloat16" else "")

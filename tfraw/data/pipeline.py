@@ -19,7 +19,8 @@ def blocks(
     split: Split, batch_size: int, steps: int, seed: int, first_step: int
 ) -> tf.data.Dataset:
     """The same batches, `steps` at a time: [steps, batch, ...]."""
-    inputs, targets = tf.constant(split.inputs), tf.constant(split.targets)
+    with tf.device("CPU"):  # only a batch at a time goes to a GPU
+        inputs, targets = tf.constant(split.inputs), tf.constant(split.targets)
     first_epoch, already_seen = divmod(first_step * batch_size, len(split))
 
     @tf.autograph.experimental.do_not_convert

@@ -57,9 +57,9 @@ def export(
         try:
             runtime = _WRITERS[format](network, draft)
             batches = [run.preprocessing.made_up(count).inputs for count in (1, 5)]
-            difference = max(
-                float(np.abs(runtime(x) - ops.softmax(network(x)).numpy()).max()) for x in batches
-            )
+            with tf.device("CPU"):  # a GPU's float32 products are too coarse to judge by
+                errors = [np.abs(runtime(x) - ops.softmax(network(x)).numpy()) for x in batches]
+            difference = float(np.max([error.max() for error in errors]))
         except Exception as error:  # the converters raise all kinds, for an op that they lack
             raise TfrawError(
                 f"cannot export this model as {format}: {str(error).strip()[:400]}"

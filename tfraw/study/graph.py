@@ -183,7 +183,7 @@ def _attributes(node: Any) -> dict[str, str]:
     for name, attribute in sorted(node.attr.items()):
         kind = attribute.WhichOneof("value")
         if kind in ("b", "i", "f", "s", "list") and not _HINT.fullmatch(name):
-            value = list(attribute.list.i) if kind == "list" else getattr(attribute, kind)
+            value: Any = list(attribute.list.i) if kind == "list" else getattr(attribute, kind)
             if value not in (0, [], b"", b"NHWC", [1, 1, 1, 1]) or name == "axis":
                 text = value.decode() if kind == "s" else f"{value:g}" if kind == "f" else value
                 found[name] = str(text).replace(" ", "")

@@ -95,7 +95,8 @@ def run(
     function: Callable[..., Any] = forward_and_backward
     if mode != "eager":
         function = tf.function(function, jit_compile="xla" in mode, autograph=False)
-    with tuned.path(MODES.get(mode, "plain")):
+    # On the CPU, since a GPU's float32 products keep only 10 bits.
+    with tf.device("CPU"), tuned.path(MODES.get(mode, "plain")):
         return tf.nest.map_structure(np.asarray, function(inputs))
 
 

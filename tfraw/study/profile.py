@@ -3,6 +3,7 @@
 import math
 import re
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,8 +11,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw import tuned
-from tfraw.errors import TfrawError
+from tfraw import devices, tuned
+from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference.run import RunLike
 from tfraw.study import costs, protos
 from tfraw.study.graph import computation, part_of
@@ -91,6 +92,10 @@ def profile(run: RunLike | None = None, **settings: Any) -> Profile:
         steps = max(2, min(100, round(300 / (own.step_ms or 1))))
         trainer.input_seconds, clock = 0.0, []
         events = protos.profiled_events(lambda: clock.append(1000 * _seconds(trainer, steps)))
+        if devices.has_gpu():
+            message = "a GPU's kernels are not read, as the host sees only their launch"
+            warnings.warn(f"{message}; CUDA_VISIBLE_DEVICES=-1 profiles the CPU", TfrawWarning, 2)
+            events = []
         kernels = _kernels(subject, trainer, _shares_of_the_clock(events), steps, clock[0])
         ways = []
         for name, changes in _WAYS.items():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from tfraw import ops, tuned
+from tfraw import devices, ops, tuned
 from tfraw.data.dataset import NO_TARGET, Split
 from tfraw.training.network import Network
 
@@ -69,6 +69,7 @@ class Evaluator:
         call, weights = concrete.inference_fn.call_flat, concrete.captured_inputs
         return lambda inputs: call(inputs, *weights)[0]  # `concrete(inputs)` takes 0.1 ms more
 
+    @devices.memory_explained()
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """The logits of any number of encoded inputs."""
         self._lone_calls += len(inputs) == 1
@@ -77,6 +78,7 @@ class Evaluator:
         parts = [self._logits(tf.constant(inputs[rows])) for rows in self._batches(len(inputs))]
         return np.concatenate(parts)[: len(inputs)]
 
+    @devices.memory_explained()
     def score(self, split: Split, between_batches: Callable[[], None] = lambda: None) -> Score:
         """Score a split. `between_batches` may raise, to abandon a long evaluation."""
         parts = []

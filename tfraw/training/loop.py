@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tfraw import ops, signals
+from tfraw import devices, ops, signals
 from tfraw.data.dataset import Split
 from tfraw.errors import Interrupted
 from tfraw.training import diagnosis
@@ -47,6 +47,7 @@ class Progress:
 class Training:
     """Iterate to train. It yields `Progress` a few times a second, and each `Validation`."""
 
+    @devices.memory_explained()
     def __init__(self, job: Job) -> None:
         self.job, self.settings = job, job.settings
         self.cluster = Cluster(self.settings.strategy)
@@ -78,7 +79,12 @@ class Training:
         return self.result
 
     def __iter__(self) -> Iterator[Progress | Validation]:
-        with self.journal.locked(), signals.deferred() as self._signals, self.cluster.watched():
+        with (
+            self.journal.locked(),
+            signals.deferred() as self._signals,
+            self.cluster.watched(),
+            devices.memory_explained(),
+        ):
             self.result = self.journal.open()
             if self.result is None:
                 self.cluster.require_same("the step to start from", self.step)

@@ -153,7 +153,7 @@ def _build_optimizer(
         settings.decay,
     )
     options = {name: getattr(settings, name) for name in OPTIMIZERS.get(settings.optimizer, ())}
-    rule = own or functools.partial(_RULES[settings.optimizer], **options)
+    rule: Any = own or functools.partial(_RULES[settings.optimizer], **options)
     clipping = {"clip_norm": settings.clip_norm} if settings.clip_norm else {}
     optimizer: optimizers.Optimizer = rule(network.trainable, rate, **clipping)
     return optimizer

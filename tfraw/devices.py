@@ -1,0 +1,38 @@
+"""The device that TensorFlow computes on."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import tensorflow as tf
+
+from tfraw.errors import TfrawError
+
+
+def has_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+def described() -> str:
+    """Its name, and a word on any NVIDIA GPU that lies idle."""
+    if has_gpu():
+        details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])
+        return f"GPU, {details.get('device_name', 'of unknown make')}"
+    if "CUDA_VISIBLE_DEVICES" not in os.environ and shutil.which("nvidia-smi"):
+        cards = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+        if cards.startswith("GPU"):
+            return 'CPU; TensorFlow cannot use the NVIDIA GPU: on Linux, pip install ".[gpu]"'
+    return "CPU"
+
+
+@contextmanager
+def memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError as error:
+        raise TfrawError(
+            f"the {'GPU' if has_gpu() else 'computer'} ran out of memory; lower `batch_size` or "
+            "`image_size`, make the network smaller, or stop other programs"
+        ) from error
