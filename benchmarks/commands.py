@@ -30,7 +30,7 @@ def timed(*arguments, original=terminal.import_tensorflow, **options):
     original(*arguments, **options)
     start = time.perf_counter()
     if sys.argv[1] == "train":
-        from tfraw.training.trainer import Trainer
+        from tfraw.training.runner import Trainer
         run = Trainer.run
         Trainer.run = lambda self, *_: report(run(self, 1))
 terminal.import_tensorflow = timed

@@ -9,7 +9,7 @@ import tempfile
 import time
 
 from benchmarks import workloads
-from tfraw.recipes import RECIPES
+from tfraw.config.recipes import RECIPES
 
 ROUNDS = 5
 

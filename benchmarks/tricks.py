@@ -17,7 +17,7 @@ from tfraw.tuned import processor
 _OFF = SimpleNamespace(runs_kernels=lambda: False)
 # The workload that shows it, and what to replace with what to turn it off.
 TRICKS = {
-    "many steps to a call": ("mlp", "tfraw.settings.Settings.is_distributed", True),
+    "many steps to a call": ("mlp", "tfraw.config.settings.Settings.is_distributed", True),
     "fused updates": ("cnn", "tfraw.optimizers.rules.tuned", _OFF),
     "pooling first": ("simple_cnn", "tfraw.tuned.may_reorder", lambda: False),
     "wide dense gradients": ("six_dense", "tfraw.tuned.products._LARGE", math.inf),

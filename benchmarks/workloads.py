@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tfraw.blueprint.plan import Planned, plan
+from tfraw.config.plan import Planned, plan
+from tfraw.config.recipes import layers_of, resolve
+from tfraw.config.settings import Settings
 from tfraw.data.dataset import Dataset, Preprocessing, Split
 from tfraw.data.loading import load
-from tfraw.recipes import layers_of, resolve
-from tfraw.settings import Settings
 
 BATCHES = 20  # distinct batches that a peer cycles through, already scaled and in memory
 

@@ -28,7 +28,7 @@ def test_running_out_of_memory_is_explained(command, monkeypatch):
     def exhausted(*_):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
 
-    monkeypatch.setattr("tfraw.training.trainer.Trainer.run", exhausted)
+    monkeypatch.setattr("tfraw.training.runner.Trainer.run", exhausted)
     assert "ran out of memory; lower --batch_size" in command(*TRAIN).err
 
 

@@ -18,10 +18,10 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 # Importing TensorFlow takes seconds, so a name's module is loaded when the name is first used.
 _MODULE_OF = {
-    "RECIPES": "recipes",
+    "RECIPES": "config.recipes",
     "TfrawError": "errors",
     "Training": "training.loop",
-    "compare": "study.compare",
+    "compare": "study.comparisons.compare",
     "evaluate": "inference.evaluate",
     "explain": "study.explain",
     "export": "inference.export",
@@ -31,16 +31,17 @@ _MODULE_OF = {
     "load_dataset": "data.loading",
     "open_run": "inference.run",
     "predict": "inference.predict",
-    "prepare": "training.job",
+    "prepare": "training.setup",
     "profile": "study.profile",
     "record": "study.record",
-    "report": "study.report",
+    "report": "study.reports.report",
     "summary": "study.summary",
     "train": "training.loop",
 }
 __all__ = list(_MODULE_OF)
 
 if TYPE_CHECKING:
+    from tfraw.config.recipes import RECIPES as RECIPES
     from tfraw.data.loading import load_dataset as load_dataset
     from tfraw.errors import TfrawError as TfrawError
     from tfraw.inference.evaluate import evaluate as evaluate
@@ -48,18 +49,17 @@ if TYPE_CHECKING:
     from tfraw.inference.generate import generate as generate
     from tfraw.inference.predict import predict as predict
     from tfraw.inference.run import open_run as open_run
-    from tfraw.recipes import RECIPES as RECIPES
-    from tfraw.study.compare import compare as compare
+    from tfraw.study.comparisons.compare import compare as compare
     from tfraw.study.explain import explain as explain
     from tfraw.study.gradcheck import gradcheck as gradcheck
     from tfraw.study.graph import graph as graph
     from tfraw.study.profile import profile as profile
     from tfraw.study.record import record as record
-    from tfraw.study.report import report as report
+    from tfraw.study.reports.report import report as report
     from tfraw.study.summary import summary as summary
-    from tfraw.training.job import prepare as prepare
     from tfraw.training.loop import Training as Training
     from tfraw.training.loop import train as train
+    from tfraw.training.setup import prepare as prepare
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from jax import numpy as jnp
 
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import BATCHES, Workload, prediction_batches
-from tfraw.blueprint.plan import Planned
+from tfraw.config.plan import Planned
 
 
 def trainers(work: Workload) -> Ways:

@@ -9,7 +9,7 @@ from keras import layers, ops
 
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import Workload, prediction_batches
-from tfraw.blueprint.plan import Planned
+from tfraw.config.plan import Planned
 
 
 def trainers(work: Workload) -> Ways:

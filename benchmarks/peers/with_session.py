@@ -6,7 +6,7 @@ import tensorflow.compat.v1 as tf
 
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import BATCHES, Workload, prediction_batches
-from tfraw.blueprint.plan import Planned
+from tfraw.config.plan import Planned
 
 tf.disable_v2_behavior()
 

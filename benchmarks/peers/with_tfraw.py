@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import Workload
-from tfraw.training.evaluation import Evaluator
 from tfraw.training.network import Network
-from tfraw.training.trainer import Trainer
+from tfraw.training.runner import Trainer
+from tfraw.training.scoring import Evaluator
 
 
 def trainers(work: Workload, plain: bool = False) -> Ways:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import BATCHES, Workload, prediction_batches
-from tfraw.blueprint.plan import Planned
+from tfraw.config.plan import Planned
 
 
 def trainers(work: Workload) -> Ways:

@@ -9,7 +9,7 @@ import pytest
 from tests.fixtures import MAIN, ROOT, in_a_process
 from tfraw import RECIPES
 from tfraw.cli import COMMANDS, terminal
-from tfraw.recipes import resolve
+from tfraw.config.recipes import resolve
 
 
 def test_training_prints_the_assignments_lines_and_none_of_tensorflows(tmp_path):
@@ -175,7 +175,7 @@ def test_ctrl_c_in_the_middle_of_another_command_shows_no_traceback(command, mlp
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("tfraw.training.evaluation.Evaluator.score", interrupted)
+    monkeypatch.setattr("tfraw.training.scoring.Evaluator.score", interrupted)
     ran = command("evaluate", mlp_run)
     assert (ran.status, ran.out, ran.err) == (130, "", "interrupted\n")
 

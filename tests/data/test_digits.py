@@ -6,9 +6,9 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 
 from tests.fixtures import mnist
-from tfraw.data import pictures
-from tfraw.data.digits import as_mnist
-from tfraw.data.encoding import looks_like_mnist
+from tfraw.data.encoders.digits import as_mnist
+from tfraw.data.encoders.encoding import looks_like_mnist
+from tfraw.data.readers import pictures
 
 DIGITS = mnist().validation.inputs[:10, :, :, 0]
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from tests.data.writing import idx_bytes, write_idx, write_pictures
 from tfraw import TfrawError, load_dataset, memory
-from tfraw.data import idx, pictures
+from tfraw.data.readers import idx, pictures
 
 GOOD = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
 

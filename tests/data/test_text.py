@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfraw import load_dataset
-from tfraw.data import text
+from tfraw.data.encoders import tokens
 
 
 @pytest.mark.parametrize(
-    ("sentence", "tokens"),
+    ("sentence", "expected"),
     [
         ("It\u2019s GREAT, isn't it?", ["it's", "great", ",", "isn't", "it", "?"]),
         ("Cafe\u0301 caf\u00e9", ["caf\u00e9", "caf\u00e9"]),
@@ -17,8 +17,8 @@ from tfraw.data import text
         (" \n", []),
     ],
 )
-def test_words_in_any_script(sentence, tokens):
-    assert text.words(sentence, 100) == tokens
+def test_words_in_any_script(sentence, expected):
+    assert tokens.words(sentence, 100) == expected
 
 
 def test_the_vocabulary_comes_from_the_training_split_alone():
@@ -40,8 +40,8 @@ def test_a_folder_of_text_files(tmp_path):
 
 @given(st.text("abc\n é", min_size=100, max_size=400), st.integers(1, 50))
 def test_character_splits_are_contiguous_and_each_target_is_the_next_character(book, window):
-    dataset = text.character_dataset(book, window, 100, None)
-    ids, start = text.encode_characters(book, dataset.preprocessing.vocabulary), 0
+    dataset = tokens.character_dataset(book, window, 100, None)
+    ids, start = tokens.encode_characters(book, dataset.preprocessing.vocabulary), 0
     for split in (dataset.validation, dataset.train, dataset.test):
         is_real = split.targets >= 0
         stop = start + is_real.sum()

@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 
 from tests.fixtures import mnist
 from tfraw import TfrawError, load_dataset
-from tfraw.data.idx import MNIST_FOLDER
+from tfraw.data.readers.idx import MNIST_FOLDER
 
 
 @pytest.fixture(autouse=True)

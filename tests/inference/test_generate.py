@@ -5,7 +5,7 @@ import pytest
 
 import tfraw
 from tfraw import TfrawError
-from tfraw.data.text import encode_characters
+from tfraw.data.encoders.tokens import encode_characters
 
 # After "ab" comes "c" or "d" by turns, so only a model that carries its state can go on.
 BOOK = "abc abd é " * 300

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tests.ops.checking import assert_close, random
 from tfraw import RECIPES, layers, ops
-from tfraw.blueprint.words import KINDS, parse
+from tfraw.config.words import KINDS, parse
 from tfraw.models import CNN, MLP, Logistic, Stack
 from tfraw.optimizers import Adam
 

@@ -5,11 +5,11 @@ import tensorflow as tf
 from tests.fixtures import digits
 from tests.ops.checking import assert_close
 from tfraw import ops
-from tfraw.blueprint.plan import plan
+from tfraw.config.plan import plan
+from tfraw.config.recipes import layers_of, resolve
 from tfraw.models import CNN, MLP, Logistic, Stack
-from tfraw.recipes import layers_of, resolve
 from tfraw.training.network import Network
-from tfraw.training.trainer import Trainer
+from tfraw.training.runner import Trainer
 
 PARAMETERS = {
     "logistic": 7_850,

@@ -11,7 +11,7 @@ from tensorboard.util.tensor_util import make_ndarray
 
 import tfraw
 from tests.fixtures import digits
-from tfraw.training.folder import RunFolder
+from tfraw.runs.folder import RunFolder
 
 READERS = {
     "saved_model": "import tensorflow as tf\n"

@@ -15,7 +15,7 @@ import pytest
 
 import tfraw
 from tests.fixtures import MAIN, assert_same_weights, in_a_process
-from tfraw.training.folder import RunFolder
+from tfraw.runs.folder import RunFolder
 
 KILLS = int(os.environ.get("KILLS", "6"))
 # A checkpoint after every turn, so that much of the time goes on writing them.

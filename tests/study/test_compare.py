@@ -13,9 +13,9 @@ from tests.fixtures import digits
 from tests.ops.checking import random
 from tfraw import TfrawError
 from tfraw.models import MLP, Stack
-from tfraw.study import digest
-from tfraw.study.compare import Spread, within_noise
-from tfraw.study.trials import lay_out
+from tfraw.study.comparisons import digest
+from tfraw.study.comparisons.compare import Spread, within_noise
+from tfraw.study.comparisons.trials import lay_out
 
 SMALL = ("--steps=20", "--max_examples=300", "--mode=graph")
 

@@ -13,7 +13,8 @@ from tests.ops.checking import assert_close
 from tfraw import reference
 from tfraw.models import Stack
 from tfraw.ops.catalogue import CATALOGUE
-from tfraw.study import profile, protos
+from tfraw.study import profile
+from tfraw.study.graphs import protos
 
 SMALL_CNN = {"model": "cnn", "filters": (4, 4), "hidden": 8, "batch_size": 4}
 

@@ -9,11 +9,11 @@ import pytest
 import tfraw
 from tests.data.writing import write_table
 from tfraw.cli import flags, train
-from tfraw.recipes import resolve
+from tfraw.config.recipes import resolve
 from tfraw.study.curves import curves
-from tfraw.study.findings import _health
 from tfraw.study.record import Recorded
-from tfraw.study.report import command_of
+from tfraw.study.reports.findings import _health
+from tfraw.study.reports.report import command_of
 
 
 def test_users_text_is_escaped_and_the_data_may_be_gone(tmp_path):

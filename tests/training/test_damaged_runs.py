@@ -13,7 +13,7 @@ from tests.fixtures import assert_same_weights, digits
 from tfraw import TfrawError, ops
 from tfraw.errors import TfrawWarning
 from tfraw.models import MLP, Logistic
-from tfraw.training.folder import RunFolder
+from tfraw.runs.folder import RunFolder
 
 QUICK = {"model": "logistic", "mode": "graph", "validate_every": 10}
 

@@ -10,7 +10,7 @@ import pytest
 
 import tfraw
 from tests.fixtures import ROOT, assert_same_weights, digits
-from tfraw.training.checkpoints import Checkpoints
+from tfraw.runs.checkpoints import Checkpoints
 
 QUICK = {"model": "logistic", "mode": "graph", "validate_every": 5, "patience": 3}
 NAMES = ["exp[2]", "ML [2027]/run", "~no such user", "100%s {0} é"]

@@ -12,16 +12,16 @@ import tfraw
 from tests.fixtures import assert_same_weights, digits, weights_of
 from tests.ops.checking import assert_close
 from tfraw import TfrawError, ops, reference
+from tfraw.config.recipes import resolve
 from tfraw.data.dataset import Split
 from tfraw.errors import DivergedError, Interrupted, TfrawWarning
 from tfraw.models import MLP, Logistic
 from tfraw.optimizers import SGD
-from tfraw.recipes import resolve
-from tfraw.training.evaluation import Evaluator
-from tfraw.training.folder import RunFolder
+from tfraw.runs.folder import RunFolder
+from tfraw.runs.records import Validation
 from tfraw.training.network import Network
-from tfraw.training.records import Validation
-from tfraw.training.trainer import Trainer
+from tfraw.training.runner import Trainer
+from tfraw.training.scoring import Evaluator
 
 # Every source of state and of randomness at once.
 BUSY = {"layers": "dense16,batch_norm,relu,dropout0.3", "batch_size": 64, "shift": 1.0, "seed": 5}

@@ -7,7 +7,7 @@ import pytest
 
 import tfraw
 from tests.fixtures import ROOT
-from tfraw.training.folder import RunFolder
+from tfraw.runs.folder import RunFolder
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from tfraw.errors import TfrawError, TfrawWarning
-from tfraw.training import workers
+from tfraw.training.distributed import workers
 
 TWO = {"worker": ["127.0.0.1:1", "127.0.0.1:2"]}
 

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 
 from tfraw import startup
 from tfraw.cli import flags, terminal
+from tfraw.config.settings import SWITCH
 from tfraw.errors import Interrupted, TfrawError, TfrawWarning, unknown
-from tfraw.settings import SWITCH
 from tfraw.version import VERSION
 
 COMMANDS = {

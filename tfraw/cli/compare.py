@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import SETTINGS, Parser, respelt, setting_from_text
+from tfraw.config.settings import COUNT, SWITCH, TEXT
 from tfraw.errors import TfrawError
-from tfraw.settings import COUNT, SWITCH, TEXT
 
 if TYPE_CHECKING:
-    from tfraw.study.compare import Comparison, Spread
+    from tfraw.study.comparisons.compare import Comparison, Spread
 
 ARGUMENTS = ""
 
@@ -36,9 +36,9 @@ def define(flags: Parser) -> None:
 
 
 def run(_: list[str], options: dict[str, Any], as_json: bool) -> None:
-    from tfraw.study.compare import sum_up
-    from tfraw.study.pool import train_all
-    from tfraw.study.trials import lay_out
+    from tfraw.study.comparisons.compare import sum_up
+    from tfraw.study.comparisons.pool import train_all
+    from tfraw.study.comparisons.trials import lay_out
 
     options.pop("resume", None)  # a comparison always goes on from what its folder holds
     vary, jobs = _variations(options), options.pop("jobs", 1)

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
-from tfraw.settings import READING, SWITCH, one_of
+from tfraw.config.settings import READING, SWITCH, one_of
 
 ARGUMENTS = "RUN"
 _WIDEST_MATRIX = 30  # classes; --json has larger ones

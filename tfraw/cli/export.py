@@ -8,7 +8,7 @@ from typing import Any
 from tfraw import extras, startup
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
-from tfraw.settings import TEXT, one_of
+from tfraw.config.settings import TEXT, one_of
 
 ARGUMENTS = "RUN"
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from absl import flags
 
+from tfraw.config.settings import SWITCH, TEXT, Settings, Values
 from tfraw.errors import TfrawError, unknown
-from tfraw.settings import SWITCH, TEXT, Settings, Values
 
 SETTINGS = {setting.name: setting for setting in fields(Settings)}
 # The settings that shape one training step.

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
-from tfraw.settings import AMOUNT, COUNT, WHOLE, Values
+from tfraw.config.settings import AMOUNT, COUNT, WHOLE, Values
 
 ARGUMENTS = "RUN"
 

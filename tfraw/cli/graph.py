@@ -12,7 +12,7 @@ from typing import Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import STEP_SETTINGS, Parser
-from tfraw.settings import STAGES, TEXT, one_of
+from tfraw.config.settings import STAGES, TEXT, one_of
 
 ARGUMENTS = "[RUN]"
 

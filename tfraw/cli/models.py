@@ -5,8 +5,8 @@ from typing import Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
-from tfraw.recipes import RECIPES, layers_of
-from tfraw.settings import Settings, as_flag
+from tfraw.config.recipes import RECIPES, layers_of
+from tfraw.config.settings import Settings, as_flag
 
 ARGUMENTS = ""
 _ALWAYS_SHOWN = ("optimizer", "learning_rate", "batch_size")

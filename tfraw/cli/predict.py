@@ -11,7 +11,7 @@ from typing import Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser, respelt
-from tfraw.settings import SWITCH, TEXT
+from tfraw.config.settings import SWITCH, TEXT
 
 ARGUMENTS = "RUN INPUT..."
 

@@ -17,7 +17,7 @@ def define(flags: Parser) -> None:
 
 def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
     terminal.import_tensorflow(for_run=arguments[0])
-    from tfraw.study.report import report
+    from tfraw.study.reports.report import report
 
     path = report(arguments[0], options.get("model"))
     if as_json:

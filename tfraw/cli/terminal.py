@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tfraw import recipes, startup
+from tfraw import startup
+from tfraw.config import recipes
+from tfraw.config.settings import Settings
 from tfraw.errors import TfrawWarning
-from tfraw.settings import Settings
 
 
 def set_up(is_the_program: bool) -> None:
@@ -23,7 +24,7 @@ def set_up(is_the_program: bool) -> None:
 
 def import_tensorflow(for_run: str | None = None) -> None:
     if for_run is not None:  # a wrong folder is reported without the long wait
-        from tfraw.training.folder import RunFolder
+        from tfraw.runs.folder import RunFolder
 
         RunFolder(for_run).read_config()
     startup.import_tensorflow()

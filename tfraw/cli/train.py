@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser, program, respelt
+from tfraw.config.settings import SWITCH, TEXT, Settings
 from tfraw.errors import Interrupted, listed
-from tfraw.settings import SWITCH, TEXT, Settings
 
 if TYPE_CHECKING:
+    from tfraw.runs.records import Result
     from tfraw.training.loop import Training
-    from tfraw.training.records import Result
 
 ARGUMENTS = ""
 
@@ -31,7 +31,7 @@ def define(flags: Parser) -> None:
 
 
 def run(_: list[str], options: dict[str, Any], as_json: bool) -> int:
-    from tfraw.training.job import prepare
+    from tfraw.training.setup import prepare
 
     job = prepare(**options)
     terminal.import_tensorflow()
@@ -62,7 +62,7 @@ def run(_: list[str], options: dict[str, Any], as_json: bool) -> int:
 
 def follow(training: "Training", show: Callable[[str], None] | None = None) -> None:
     """Run a training to its end, with a progress bar. `show` gets a line for each validation."""
-    from tfraw.training.records import Validation
+    from tfraw.runs.records import Validation
 
     with terminal.progress_bar(training.settings.model, training.steps) as move:
         for count, event in enumerate(training):

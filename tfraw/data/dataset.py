@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tfraw.config.settings import Settings
 from tfraw.errors import TfrawError
-from tfraw.settings import Settings
 
 PADDING, UNKNOWN = "<padding>", "<unknown>"  # token ids 0 and 1
 SPLITS = ("train", "validation", "test")

@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tfraw.blueprint.words import parse
-from tfraw.data import encoding, sources, splitting, text
+from tfraw.config.recipes import RECIPES
+from tfraw.config.settings import Settings, check_names, stand_in
+from tfraw.config.words import parse
+from tfraw.data import splitting
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
+from tfraw.data.encoders import encoding, tokens
+from tfraw.data.readers import sources
 from tfraw.errors import TfrawError, listed, unknown
-from tfraw.recipes import RECIPES
-from tfraw.settings import Settings, check_names, stand_in
 
 # The kinds of data that each setting applies to.
 _APPLIES_TO = {
@@ -35,12 +37,12 @@ def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None =
     wanted = like.kind if like else _wanted_kind(settings)
     if wanted == "characters":
         _check_settings_apply(settings, wanted)
-        window = settings.max_length or text.WINDOW
+        window = settings.max_length or tokens.WINDOW
         book = sources.read_book(settings.dataset)
         if settings.max_examples:
             book = book[: settings.max_examples * window]
-        size = settings.vocabulary_size or text.VOCABULARY_SIZE
-        return text.character_dataset(book, window, size, like)
+        size = settings.vocabulary_size or tokens.VOCABULARY_SIZE
+        return tokens.character_dataset(book, window, size, like)
 
     source = _read(Request(settings, wanted, like), in_memory)
     _check_settings_apply(settings, source.kind)
@@ -88,7 +90,7 @@ def load_other(
     if like.every_step:
         if split:
             return split, load(settings, like=like).splits[split]
-        return "all", text.next_character_windows(sources.read_book(settings.dataset), like)
+        return "all", tokens.next_character_windows(sources.read_book(settings.dataset), like)
     if Path(settings.dataset).suffix.lower() in sources.TABLES:  # its columns are as the run's were
         columns = {
             name: getattr(settings, name) or getattr(trained, name)

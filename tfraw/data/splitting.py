@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tfraw.config.settings import Settings
 from tfraw.data.dataset import Examples
 from tfraw.errors import TfrawError
-from tfraw.settings import Settings
 
 _HELD_OUT = 0.1  # of the examples, for each missing split
 _OTHERS = 6000  # the tutorial's number of digits that are not the target

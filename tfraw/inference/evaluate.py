@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tfraw.config.settings import READING
 from tfraw.data.loading import load_other
 from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import RunLike, open_run
-from tfraw.settings import READING
-from tfraw.training.evaluation import Score
+from tfraw.training.scoring import Score
 
 _LARGEST_MATRIX = 2000  # classes; past it there is no confusion matrix
 

@@ -5,11 +5,11 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw import ops
-from tfraw.data.text import encode_characters
+from tfraw.config.settings import AMOUNT, COUNT, WHOLE
+from tfraw.data.encoders.tokens import encode_characters
 from tfraw.errors import TfrawError
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.models import Stack
-from tfraw.settings import AMOUNT, COUNT, WHOLE
 
 _MOST_CHARACTERS = 10_000_000
 _TURN = 1000  # characters to a call of the compiled loop, which Ctrl-C cannot interrupt

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfraw.data import arrays, encoding, folders, pictures, text
 from tfraw.data.dataset import Preprocessing
-from tfraw.data.sources import TABLES
+from tfraw.data.encoders import encoding, tokens
+from tfraw.data.readers import arrays, folders, pictures
+from tfraw.data.readers.sources import TABLES
 from tfraw.errors import TfrawError
 
 BLANK = "blank"
@@ -50,7 +51,7 @@ class Reader:
         elif not isinstance(given, str | os.PathLike):
             yield from self._array(arrays.as_inputs(given))
         elif data.is_text and isinstance(given, str) and not _is_path(given):
-            yield Item(given, text.encode_words([given], data)[0])
+            yield Item(given, tokens.encode_words([given], data)[0])
         elif not (path := Path(os.path.expanduser(name))).exists():
             raise TfrawError(f"there is no file or folder {name}")
         elif path.is_dir():
@@ -62,7 +63,7 @@ class Reader:
         elif path.suffix.lower() in TABLES:
             yield from self._table(path, name)
         elif data.is_text and path.suffix.lower() not in pictures.SUFFIXES:
-            yield Item(name, text.encode_words([text.read_file(path)], data)[0])
+            yield Item(name, tokens.encode_words([tokens.read_file(path)], data)[0])
         else:
             side = pictures.SEARCHED_SIDE if self.finds_digits else max(data.shape[:2])
             yield self._picture(name, pictures.load(path, side))
@@ -72,7 +73,7 @@ class Reader:
         if data.kind != "pictures":
             raise TfrawError(f"this model reads {data.kind}, not pictures; give it a table of them")
         if self.finds_digits:
-            from tfraw.data.digits import as_mnist  # SciPy is slow to import
+            from tfraw.data.encoders.digits import as_mnist  # SciPy is slow to import
 
             picture = as_mnist(image)
             if picture is None:
@@ -82,7 +83,7 @@ class Reader:
         return Item(name, encoding.encode_inputs(picture[None], data)[0])
 
     def _table(self, path: Path, name: str) -> Iterator[Item]:
-        from tfraw.data.tables import read_unlabelled
+        from tfraw.data.readers.tables.table import read_unlabelled
 
         rows = read_unlabelled(path, self.preprocessing, self.label_column)
         for index, example in enumerate(self._encoded(rows.inputs)):

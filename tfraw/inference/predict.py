@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from tfraw import ops
-from tfraw.data import pictures
+from tfraw.data.readers import pictures
 from tfraw.errors import TfrawError
 from tfraw.inference.inputs import BLANK, Item, Reader
 from tfraw.inference.run import RunLike, open_run

@@ -7,16 +7,16 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfraw.config.recipes import is_own_model
+from tfraw.config.settings import Settings, is_stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
 from tfraw.errors import DamagedError, TfrawError, TfrawWarning
-from tfraw.recipes import is_own_model
-from tfraw.settings import Settings, is_stand_in
-from tfraw.training.checkpoints import Checkpoints
-from tfraw.training.evaluation import Evaluator
-from tfraw.training.folder import RunFolder
+from tfraw.runs.checkpoints import Checkpoints
+from tfraw.runs.folder import RunFolder
+from tfraw.runs.records import Config
 from tfraw.training.network import Network
-from tfraw.training.records import Config
+from tfraw.training.scoring import Evaluator
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ A layer's `__call__` names only what it needs: `x`, and any of `training`, `key`
 
 from tfraw.layers import initializers
 from tfraw.layers.batch_norm import BatchNorm
-from tfraw.layers.contract import call, named_variables
+from tfraw.layers.layer import call, named_variables
 from tfraw.layers.linear import Conv2D, Dense, Embedding
 from tfraw.layers.recurrent import LSTM, RNN
 from tfraw.layers.stateless import Dropout, Lambda, TimeDistributed

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfraw import ops
 from tfraw.errors import TfrawError
-from tfraw.layers.contract import call
+from tfraw.layers.layer import call
 
 
 class Lambda(tf.Module):

@@ -13,7 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.errors import TfrawError, unknown
-from tfraw.layers.contract import accepted, call
+from tfraw.layers.layer import accepted, call
 
 
 def load_class(name: str) -> Callable[..., tf.Module]:

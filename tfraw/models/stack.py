@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfraw import layers as nn
 from tfraw import ops
-from tfraw.blueprint.plan import Planned, plan
+from tfraw.config.plan import Planned, plan
 from tfraw.layers import initializers
 from tfraw.layers.recurrent import Recurrent
 from tfraw.ops.recurrent import State

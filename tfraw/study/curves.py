@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from tfraw.blueprint.words import parse
-from tfraw.recipes import is_own_model
-from tfraw.settings import Settings
-from tfraw.training.folder import RunFolder
-from tfraw.training.records import Validation
+from tfraw.config.recipes import is_own_model
+from tfraw.config.settings import Settings
+from tfraw.config.words import parse
+from tfraw.runs.folder import RunFolder
+from tfraw.runs.records import Validation
 
 History = Sequence[Validation]
 

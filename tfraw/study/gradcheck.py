@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfraw import ops, tuned
 from tfraw.errors import TfrawError
 from tfraw.models.own import blamed_on
-from tfraw.study.subject import open_subject, traced
+from tfraw.study.loaded_model import open_subject, traced
 from tfraw.training.network import Network
 from tfraw.training.step import Batch, loss_of
 

@@ -12,16 +12,16 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw import ops, tuned
+from tfraw.config.settings import STAGES
 from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import RunLike
 from tfraw.models import Stack
 from tfraw.outputs import new_file
-from tfraw.settings import STAGES
-from tfraw.study import drawing, protos
-from tfraw.study.drawing import Operation
-from tfraw.study.subject import Subject, open_subject, traced
+from tfraw.study.graphs import drawing, protos
+from tfraw.study.graphs.drawing import Operation
+from tfraw.study.loaded_model import Subject, open_subject, traced
+from tfraw.training.runner import Trainer
 from tfraw.training.step import Batch, train_step
-from tfraw.training.trainer import Trainer
 
 # Bookkeeping that computes nothing. The listing looks through it; the GraphDef keeps it.
 _SILENT = (

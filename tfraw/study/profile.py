@@ -14,10 +14,10 @@ import tensorflow as tf
 from tfraw import devices, tuned
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference.run import RunLike
-from tfraw.study import costs, protos
 from tfraw.study.graph import computation, part_of
-from tfraw.study.subject import Subject, open_subject, traced
-from tfraw.training.trainer import Trainer
+from tfraw.study.graphs import costs, protos
+from tfraw.study.loaded_model import Subject, open_subject, traced
+from tfraw.training.runner import Trainer
 
 _WAYS: dict[str, dict[str, Any]] = {
     "eager": {"mode": "eager", "plain": False},

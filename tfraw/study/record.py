@@ -10,8 +10,8 @@ import tensorflow as tf
 from tfraw import ops
 from tfraw.errors import TfrawError
 from tfraw.inference.run import RunLike
-from tfraw.study import tracing
-from tfraw.study.subject import Subject, open_subject, traced
+from tfraw.study.graphs import tracing
+from tfraw.study.loaded_model import Subject, open_subject, traced
 from tfraw.training.step import Batch, loss_of
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.inference.run import RunLike
-from tfraw.study import costs, tracing
-from tfraw.study.subject import open_subject, traced
+from tfraw.study.graphs import costs, tracing
+from tfraw.study.loaded_model import open_subject, traced
 from tfraw.training.network import Network
 
 HEADERS = ("op", "output", "variables", "parameters", "FLOPs", "bytes", "sees")

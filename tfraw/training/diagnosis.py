@@ -8,8 +8,8 @@ import tensorflow as tf
 from tfraw import ops, tuned
 from tfraw.errors import DivergedError, TfrawError
 from tfraw.training.network import Network
+from tfraw.training.runner import Trainer
 from tfraw.training.step import Batch, loss_of
-from tfraw.training.trainer import Trainer
 
 _HUGE = 1e8  # no healthy network computes such a number
 

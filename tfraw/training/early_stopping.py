@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from tfraw.config.settings import Settings
 from tfraw.errors import DamagedError
-from tfraw.settings import Settings
-from tfraw.training.checkpoints import Checkpoints
+from tfraw.runs.checkpoints import Checkpoints
 
 Merit = tuple[float, float]  # the higher the better
 

@@ -1,10 +1,10 @@
 """Whether a network suits its data and the machine. It is all on paper, so it takes no time."""
 
-from tfraw.blueprint.plan import plan, require_memory
+from tfraw.config.plan import plan, require_memory
+from tfraw.config.recipes import layers_of
+from tfraw.config.settings import Settings
 from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError
-from tfraw.recipes import layers_of
-from tfraw.settings import Settings
 
 
 def require_fit(settings: Settings, data: Preprocessing) -> None:

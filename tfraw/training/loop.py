@@ -13,16 +13,16 @@ import numpy as np
 from tfraw import devices, ops, signals
 from tfraw.data.dataset import Split
 from tfraw.errors import Interrupted
+from tfraw.runs.folder import RUNS, RunFolder
+from tfraw.runs.records import Result, Validation
 from tfraw.training import diagnosis
-from tfraw.training.distribution import Cluster
-from tfraw.training.evaluation import Evaluator
-from tfraw.training.folder import RUNS, RunFolder
-from tfraw.training.job import Job, prepare
-from tfraw.training.journal import Journal
+from tfraw.training.distributed.cluster import Cluster
 from tfraw.training.network import Network
-from tfraw.training.records import Result, Validation
+from tfraw.training.runner import Trainer
+from tfraw.training.saving import Journal
+from tfraw.training.scoring import Evaluator
+from tfraw.training.setup import Job, prepare
 from tfraw.training.step import Batch
-from tfraw.training.trainer import Trainer
 
 _TURN_SECONDS = 0.25  # how long the compiled loop may keep Python, and so Ctrl-C, waiting
 

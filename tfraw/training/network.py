@@ -9,12 +9,12 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw import models, ops
+from tfraw.config.recipes import is_own_model
+from tfraw.config.settings import Settings
 from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.layers import call, named_variables
 from tfraw.models import own
-from tfraw.recipes import is_own_model
-from tfraw.settings import Settings
 from tfraw.training import own_checks
 from tfraw.training.fit import require_fit
 

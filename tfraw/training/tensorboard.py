@@ -7,8 +7,8 @@ from pathlib import Path
 import tensorflow as tf
 
 from tfraw import tuned
+from tfraw.runs.records import Validation
 from tfraw.training.network import Network
-from tfraw.training.records import Validation
 
 
 class Board:

@@ -1,1 +1,0 @@
-"""A stack of layers on paper: its words, shapes and sizes, worked out without TensorFlow."""

@@ -1,0 +1,1 @@
+"""Settings, recipes and the `layers` language. None of it imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Examples -> numbers. What an encoder learns from the training split is saved with the run."""

@@ -1,0 +1,1 @@
+"""A file, a folder or arrays -> examples as they are."""

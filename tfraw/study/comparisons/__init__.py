@@ -1,0 +1,1 @@
+"""Several variants over several seeds, side by side."""

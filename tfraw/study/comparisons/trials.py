@@ -1,0 +1,153 @@
+"""The trials of a comparison: which there are, where each lives, and how to run one."""
+
+import hashlib
+import itertools
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tfraw.config.settings import COUNT, check_names
+from tfraw.errors import TfrawError
+from tfraw.runs.folder import RUNS, RunFolder
+from tfraw.study.comparisons import digest
+from tfraw.training.setup import Job, prepare, separate
+
+_MOST_TRIALS = 10_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One variant with one seed: an ordinary run."""
+
+    variant: str
+    settings: Mapping[str, Any] = field(compare=False)
+    folder: RunFolder
+
+    @property
+    def divergence(self) -> str | None:
+        """The error that ended it, if it diverged."""
+        note = self.folder.path / "diverged.txt"
+        return note.read_text(encoding="utf-8") if note.exists() else None
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.divergence or self.folder.read_result())
+
+    def job(self) -> Job:
+        return prepare(self.folder.path, self.folder.holds_run, **self.settings)
+
+    @property
+    def progress(self) -> float:
+        """The share of its steps that it has validated."""
+        rows = self.folder.read_metrics()
+        return rows[-1].step / (self.folder.read_config().settings.steps or 1) if rows else 0
+
+
+def lay_out(
+    vary: Mapping[str, Sequence[Any]] | None,
+    seeds: int | None,
+    run_dir: str | os.PathLike[str] | None,
+    settings: dict[str, Any],
+) -> tuple[Path, list[Trial]]:
+    """Check a comparison and make its folder, or find the folder that it already has."""
+    check_names({**settings, **(vary or {})})
+    run_dir = run_dir and RunFolder(run_dir).path
+    saved = _read_record(Path(run_dir)) if run_dir else None
+    if saved and not vary and not settings:
+        vary, settings = saved["vary"], saved["settings"]
+        models = [settings.get("model"), *saved["vary"].get("model", [])]
+        if any(".py:" in str(model) for model in models):
+            raise TfrawError(
+                "this comparison trains your own model, and tfraw runs no code unless you name it; "
+                "repeat the whole command"
+            )
+    if not vary:
+        raise TfrawError("there is nothing to compare; add one like `vary=activation=relu,sigmoid`")
+    seeds = COUNT.check("seeds", seeds if seeds is not None else saved["seeds"] if saved else 3)
+    _check(vary, seeds, settings)
+
+    written = {
+        name: [separate({name: value})[0].get(name) for value in values]
+        for name, values in vary.items()
+    }
+    record = json.loads(json.dumps({"vary": written, "settings": separate(settings)[0]}))
+    owned = [separate({**settings, **changes})[1] for changes in _grid(vary)]
+    code = [digest.of(own[name]) for own in owned for name in ("model", "optimizer") if name in own]
+    record |= {"code": code} if code else {}
+    # A mistake in the last variant should not wait for the first to train.
+    data = [prepare(**settings, **changes).dataset.fingerprints for changes in _grid(vary)]
+    # The same command, code and data find the same folder, and so go on where they stopped.
+    name = hashlib.sha256(json.dumps([record, data], sort_keys=True).encode()).hexdigest()[:8]
+    path = Path(run_dir) if run_dir else RUNS / f"compare-{name}"
+    RunFolder(path).require_writable()
+    if not (saved := saved or _read_record(path)):
+        RunFolder(path).require_vacant()
+    elif any(saved[key] != record[key] for key in ("vary", "settings")):
+        raise TfrawError(f"{path} holds another comparison, {saved}; choose another `run_dir`")
+    elif saved["code"] != code:
+        raise TfrawError(
+            f"your model or optimizer has changed since the trials in {path} were trained; "
+            "choose another `run_dir`"
+        )
+
+    trials = []
+    first_seed = settings.get("seed") or 0
+    for number, (variant, changes) in enumerate(zip(_names(vary), _grid(vary), strict=True), 1):
+        place = path / f"{number}-{re.sub(r'[^A-Za-z0-9.]+', '-', variant)[:40].strip('-.')}"
+        for seed in range(first_seed, first_seed + seeds):
+            folder = RunFolder(place / f"seed-{seed}")
+            trials.append(Trial(variant, {**settings, **changes, "seed": seed}, folder))
+        if trained := [trial for trial in trials[-seeds:] if trial.folder.holds_run]:
+            trained[0].job()  # refuses data that has changed
+    path.mkdir(parents=True, exist_ok=True)
+    RunFolder(path).write_json("comparison.json", {**record, "seeds": seeds})
+    return path, trials
+
+
+def _grid(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
+
+
+def _names(vary: Mapping[str, Sequence[Any]]) -> list[str]:
+    """Each variant's changes, and its number too where two objects go by one name."""
+    names = [
+        " ".join(f"{name}={_spelt(value)}" for name, value in separate(changes)[0].items())
+        for changes in _grid(vary)
+    ]
+    counts = Counter(names)
+    return [f"{n} #{i}" if counts[n] > 1 else n or "recipe" for i, n in enumerate(names, 1)]
+
+
+def _check(vary: Mapping[str, Sequence[Any]], seeds: int, settings: Mapping[str, Any]) -> None:
+    count = seeds
+    for name, values in vary.items():
+        count *= len(values)
+        if name == "seed":
+            raise TfrawError("every variant runs with several seeds already; set `seeds` instead")
+        if name in settings:
+            raise TfrawError(f"`{name}` is both fixed and varied; drop one")
+        if isinstance(values, str) or len(set(map(repr, values))) < max(2, len(values)):
+            raise TfrawError(
+                f"`vary` needs two or more different values of {name}, and got {values}"
+            )
+    if count > _MOST_TRIALS:
+        raise TfrawError(f"that is {count:,} trials; the most is {_MOST_TRIALS:,}")
+    if "multi_worker" in (settings.get("strategy"), *vary.get("strategy", ())):
+        raise TfrawError("a comparison runs on one machine; drop `strategy=multi_worker`")
+
+
+def _read_record(path: Path) -> dict[str, Any] | None:
+    if not (path / "comparison.json").is_file():
+        return None
+    with RunFolder(path).reading("comparison.json") as text:
+        document = json.loads(text)
+        return {"code": [], **document, **{k: document[k] for k in ("vary", "settings", "seeds")}}
+
+
+def _spelt(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)

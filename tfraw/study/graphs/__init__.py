@@ -1,0 +1,1 @@
+"""Read, cost and draw the graphs that TensorFlow traces."""

@@ -1,0 +1,103 @@
+"""The report's pictures, each as a data URI, so that the page needs no other file."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+from PIL import Image
+
+from tfraw.data.readers import pictures
+from tfraw.study.curves import draw_line, dress
+
+_MOST_TILES, _LARGEST_TILE, _MOST_UNITS = 32, 32, 1024
+
+
+def of_figure(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=150)
+    return of_image(Image.open(buffer).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE))
+
+
+def of_image(image: Image.Image) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def of_picture(picture: np.ndarray) -> str:
+    image = pictures.viewable(picture)
+    image.thumbnail((96, 96))
+    return of_image(image)
+
+
+def lines(
+    series: Mapping[str, tuple[Sequence[float], Sequence[float]]],
+    along: str,
+    title: str,
+    log: bool = False,
+) -> str:
+    figure = Figure(figsize=(4.6, 3 + 0.1 * len(series)), layout="constrained")
+    axes = figure.subplots()
+    for index, (name, (x, y)) in enumerate(series.items()):
+        draw_line(axes, x, y, f"C{index}", name)
+    dress(axes, along, title)
+    if log and any(value > 0 for _, y in series.values() for value in y):
+        axes.set_yscale("log", nonpositive="mask")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
+        if np.divide(*axes.get_ylim()) > 0.01:  # a short range needs more than the powers of ten
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
+    return of_figure(figure)
+
+
+def heat(values: np.ndarray, signed: bool | None = None, top: float | None = None) -> Image.Image:
+    """A matrix in colour: blue to red if it has both signs, and otherwise dark to light."""
+    signed = bool(values.min() < 0) if signed is None else signed
+    scaled = values / (top or float(np.abs(values).max()) or 1)
+    colours, shades = ("RdBu_r", scaled / 2 + 0.5) if signed else ("magma", scaled)
+    return Image.fromarray(colormaps[colours](shades, bytes=True)[..., :3])
+
+
+def tiled(tiles: Sequence[Image.Image], columns: int = 16, gap: int = 2) -> str:
+    """Small pictures of one size in a grid, with gaps between them."""
+    zoom = max(1, 28 // max(tiles[0].size))
+    width, height = (side * zoom for side in tiles[0].size)
+    across, down = min(columns, len(tiles)), math.ceil(len(tiles) / columns)
+    sheet = Image.new("RGB", (across * (width + gap), down * (height + gap)), "white")
+    for index, tile in enumerate(tiles):
+        place = index % columns * (width + gap), index // columns * (height + gap)
+        sheet.paste(tile.resize((width, height), Image.Resampling.NEAREST), place)
+    return of_image(sheet.quantize(64, Image.Quantize.FASTOCTREE))
+
+
+def activations(output: np.ndarray) -> str:
+    """One example's output: a tile for each channel, a row for each time step, or a strip."""
+    signed, top = bool(output.min() < 0), float(np.abs(output).max())
+    if output.ndim == 3:
+        step = math.ceil(max(output.shape[:2]) / _LARGEST_TILE)
+        channels = np.moveaxis(output[::step, ::step, :_MOST_TILES], -1, 0)
+        return tiled([heat(channel, signed, top) for channel in channels])
+    if output.ndim != 2:
+        units = output.ravel()[:_MOST_UNITS]
+        width = min(128, len(units))
+        output = np.pad(units, (0, -len(units) % width)).reshape(-1, width)
+    return of_image(heat(output[:64, :128], signed, top).quantize(32, Image.Quantize.FASTOCTREE))
+
+
+def gate(values: np.ndarray) -> str:
+    """A gate's [time, units], from shut to open, with time running to the right."""
+    return of_image(heat(values.T, signed=False, top=1))
+
+
+def filters(kernel: np.ndarray) -> str:
+    """A [height, width, channels, filters] kernel, a tile for each filter."""
+    each = np.moveaxis(kernel, -1, 0)[: 2 * _MOST_TILES]
+    if kernel.shape[2] == 3:
+        return tiled([pictures.viewable(one) for one in each], gap=5)
+    return tiled([heat(one.mean(-1), signed=True) for one in each], gap=5)

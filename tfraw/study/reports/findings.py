@@ -1,0 +1,190 @@
+"""What the report learns by running a trained network on its validation examples."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfraw import ops
+from tfraw.data.dataset import NO_TARGET, Preprocessing, Split
+from tfraw.inference.run import Run
+from tfraw.study.loaded_model import Subject
+from tfraw.study.record import Recorded, record_batch
+from tfraw.study.reports import figures
+
+_SHOWN, _FOLLOWED, _RECORDED = 12, 8, 200
+_GATES = ("input_gate", "forget_gate", "output_gate")
+_CAN_STALL = ("relu", "sigmoid", "tanh")
+_UNSHOWN = ("scaling", "flatten", "Reshape")
+
+
+@dataclass(frozen=True)
+class Example:
+    picture: str | None
+    tokens: list[str]
+    label: str
+    guess: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Journey:
+    """One example, followed through the network."""
+
+    example: Example
+    stops: list[tuple[str, list[int], str]]  # an op's name, its output's shape, and its picture
+    probabilities: list[tuple[str, float]]
+    saliency_picture: str | None
+    saliency: list[tuple[str, float]]  # of tokens or features, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Health:
+    name: str
+    units: int
+    dead: int | None  # never positive, for a ReLU
+    saturated: int | None  # nearly always on a flat end, for a sigmoid or tanh
+
+
+@dataclass(frozen=True)
+class Findings:
+    examples: int
+    recorded: int
+    predictions: list[Example]
+    mistakes: list[Example]
+    journeys: list[Journey]
+    health: list[Health]
+    gates: list[tuple[str, str]]  # a gate's name and its picture
+    through_time: str | None
+
+
+def find(run: Run, split: Split) -> Findings:
+    data = run.preprocessing
+    split = split.sample(min(5000, 1 + 20_000_000 // (split.targets[0].size * len(data.classes))))
+    logits, targets = run.evaluator.logits(split.inputs), split.targets
+    if data.every_step:  # each window stands for the prediction at its end
+        logits, targets = logits[:, -1], targets[:, -1]
+    chances = ops.softmax(logits).numpy()
+    rows = np.flatnonzero(targets != NO_TARGET)
+    surest_first = rows[np.argsort(-chances[rows].max(1), kind="stable")]
+    wrong = [row for row in surest_first if chances[row].argmax() != targets[row]]
+    typical = np.random.default_rng(0).permutation(rows).tolist()
+    followed = list(dict.fromkeys([*typical[: _FOLLOWED - len(wrong[:3])], *wrong[:3]]))
+
+    def example(row: int) -> Example:
+        inputs, guess = split.inputs[row], chances[row].argmax()
+        picture = figures.of_picture(inputs) if data.kind == "pictures" else None
+        tokens = [] if picture else _tokens(inputs, data)
+        label, guessed = visible(data.classes[targets[row]]), visible(data.classes[guess])
+        return Example(picture, tokens, label, guessed, float(chances[row, guess]))
+
+    is_pictures = data.kind == "pictures"
+    fitting = 160_000 // split.inputs[0].size if is_pictures else 2 * run.settings.batch_size
+    count = max(len(followed), min(_RECORDED, fitting))
+    batch = split.inputs[list(dict.fromkeys([*followed, *typical]))[:count] or [0]]
+    inner = rf"unroll/(gates(_\d+)?|lstm_cell(_\d+)?/({'|'.join(_GATES)}))$"
+    recorded = record_batch(Subject(run.network, run.dataset), batch, inside=inner)
+    outer = {name: each for name, each in recorded.items() if not re.search(inner, name)}
+    lengths = np.count_nonzero(batch, axis=1) if data.kind == "words" else None
+    gates = _by_step(recorded, _GATES, "output")
+    first_length = None if lengths is None else max(1, lengths[0])
+    return Findings(
+        examples=len(rows),
+        recorded=len(batch),
+        predictions=[example(row) for row in typical[:_SHOWN]],
+        mistakes=[example(row) for row in wrong[:_SHOWN]],
+        journeys=[
+            _journey(example(row), chances[row], outer, index, len(batch), data)
+            for index, row in enumerate(followed)
+        ],
+        health=[
+            _health(name, each) for name, each in outer.items() if each.op.lower() in _CAN_STALL
+        ],
+        gates=[(name, figures.gate(steps[0, :first_length])) for name, steps in gates.items()],
+        through_time=_through_time(_by_step(recorded, ("gates",), "gradient"), lengths),
+    )
+
+
+def _tokens(inputs: np.ndarray, data: Preprocessing) -> list[str]:
+    if data.is_text:
+        return [data.vocabulary[index] + " " * (not data.every_step) for index in inputs if index]
+    names = data.columns or [f"x{number}" for number in range(1, len(inputs) + 1)]
+    return [f"{name}={value:.3g} " for name, value in zip(names[:40], inputs, strict=False)]
+
+
+def visible(label: str) -> str:
+    return label if label.strip() and label.isprintable() else repr(label)
+
+
+def _journey(
+    example: Example,
+    chances: np.ndarray,
+    recorded: dict[str, Recorded],
+    row: int,
+    batch: int,
+    data: Preprocessing,
+) -> Journey:
+    own = {
+        name: each
+        for name, each in recorded.items()
+        if each.output.shape[:1] == (batch,) and each.output.ndim > 1
+    }
+    steps = max(1, len(example.tokens)) if data.is_text else None
+    outputs = {name: each.output[row] for name, each in own.items() if each.op not in _UNSHOWN}
+    stops = [
+        (
+            name,
+            list(output.shape),
+            figures.activations(output[:steps] if output.ndim == 2 else output),
+        )
+        for name, output in list(outputs.items())[:40]
+    ]
+    # The first op gives the scaled input, or the embedded tokens.
+    first = next(iter(own.values()))
+    gradient = np.abs(first.gradient[row])
+    size = gradient if gradient.ndim == 1 else np.linalg.norm(gradient, axis=-1)
+    if data.is_text:  # a token cannot change a little, so ask what fading it out would do
+        size = np.abs(np.sum(first.gradient[row] * first.output[row], axis=-1))
+    picture = figures.of_image(figures.heat(size)) if example.picture else None
+    shares = (size / (size.max() or 1)).tolist()
+    saliency = list(zip(example.tokens, shares, strict=False))  # a picture has no tokens
+    likeliest = [
+        (visible(data.classes[index]), float(chances[index])) for index in np.argsort(-chances)[:5]
+    ]
+    return Journey(example, stops, likeliest, picture, saliency)
+
+
+def _health(name: str, recorded: Recorded) -> Health:
+    values = recorded.output.reshape(-1, recorded.output.shape[-1])  # [places, units]
+    if recorded.op.lower() == "relu":
+        return Health(name, values.shape[1], int(np.sum(values.max(0) <= 0)), None)
+    centred = 2 * values - 1 if recorded.op.lower() == "sigmoid" else values
+    share_flat = np.mean(np.abs(centred) > 0.98, axis=0)
+    return Health(name, values.shape[1], None, int(np.sum(share_flat > 0.9)))
+
+
+def _by_step(
+    recorded: dict[str, Recorded], names: tuple[str, ...], field: str
+) -> dict[str, np.ndarray]:
+    """A recurrent layer's inner tensors of each name, as [batch, time, units]."""
+    steps: dict[str, list[np.ndarray]] = {}
+    for path, each in recorded.items():
+        layer, found, rest = path.partition("/unroll/")
+        name = re.sub(r"_\d+$", "", rest.rpartition("/")[2])
+        if found and name in names:
+            title = f"{layer.split('/')[0]} {name.replace('_', ' ')}"
+            steps.setdefault(title, []).append(getattr(each, field))
+    return {name: np.stack(values, axis=1) for name, values in steps.items()}
+
+
+def _through_time(gradients: dict[str, np.ndarray], lengths: np.ndarray | None) -> str | None:
+    series = {}
+    for name, steps in gradients.items():
+        sizes = np.linalg.norm(steps.astype(np.float64), axis=-1)  # [batch, time]
+        ends = np.full(len(sizes), sizes.shape[1]) if lengths is None else lengths
+        back = range(int(np.median(ends)))
+        medians = [float(np.median(sizes[ends > k, ends[ends > k] - 1 - k])) for k in back]
+        series[name.removesuffix(" gates")] = back, medians
+    if not series:
+        return None
+    return figures.lines(series, "steps back from the end", "size of the gradient", log=True)

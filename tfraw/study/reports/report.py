@@ -1,0 +1,138 @@
+"""One HTML page about a run, which works offline and needs no other file."""
+
+import math
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from tfraw.config import recipes
+from tfraw.config.settings import Settings, as_flag
+from tfraw.errors import TfrawError
+from tfraw.inference.run import Run, RunLike, open_run
+from tfraw.study import curves, summary
+from tfraw.study.reports import figures, findings
+from tfraw.training.scoring import Score
+
+_WIDEST_MATRIX, _MOST_LINES = 30, 10
+_STATISTICS = {
+    "weight_norm": "Steady growth is usual. A norm that shoots up means that the rate is too high.",
+    "gradient_norm": "If the early layers lie far below the late ones, the gradient is vanishing.",
+    "update_ratio": "One step's change over the weights' size. Below 0.00001, a layer is idle.",
+}
+
+
+def report(run: RunLike, model: Any = None) -> Path:
+    """Write RUN/report.html and return its path. Without the run's data it leaves out examples."""
+    run = open_run(run, model)
+    page: dict[str, Any] = {"findings": None}
+    try:
+        validation = run.dataset().validation
+    except TfrawError as error:
+        page["missing_data"] = str(error)
+    else:
+        page.update(
+            findings=findings.find(run, validation),
+            **_confusion(run, run.evaluator.score(validation)),
+        )
+    network = summary.summarize(run.network)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tfraw.study.reports"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    text = environment.get_template("report.html").render(
+        run=run,
+        result=run.folder.read_result(),
+        command=command_of(run.settings),
+        settings={
+            name: value
+            for name, value in asdict(run.settings).items()
+            if value is not None and value is not False
+        },
+        curves={
+            measure: (
+                figures.of_figure(curves.curves_of(run.folder, [measure])),
+                curves.only_in_training(run.settings, measure),
+            )
+            for measure in ("loss", "accuracy")
+        },
+        network=network,
+        headers=summary.HEADERS,
+        filters=_first_filters(run),
+        statistics=_statistics(run),
+        **page,
+    )
+    with run.folder.writing():
+        (path := run.folder.path / "report.html").write_text(text, encoding="utf-8")
+    return path
+
+
+def command_of(settings: Settings) -> str:
+    """The shortest command that trains the same run again."""
+    values = asdict(settings)
+    if settings.epochs:
+        del values["steps"]  # they follow from the epochs
+    # These can change the defaults of the others.
+    deciding = ("model", "layers", "dataset", "optimizer", "patience", "steps", "epochs")
+    defaults = asdict(recipes.resolve(**{name: values.get(name) for name in deciding}))
+    recipe = recipes.RECIPES.get(settings.model)
+    usual = {**asdict(recipe.settings if recipe else Settings()), "steps": None, "epochs": None}
+    usual["model"] = "stack"
+    flags = [
+        as_flag(name, value)
+        for name, value in values.items()
+        if value is not None and value != (usual if name in deciding else defaults)[name]
+    ]
+    return shlex.join(["python", "main.py", *flags])
+
+
+def _confusion(run: Run, score: Score) -> dict[str, Any]:
+    """The matrix of the commonest classes."""
+    classes = run.preprocessing.classes
+    counts = np.bincount(score.targets, minlength=len(classes))
+    shown = np.sort(np.argsort(-counts, kind="stable")[:_WIDEST_MATRIX])
+    rows = [
+        np.bincount(score.predictions[score.targets == index], minlength=len(classes))[shown]
+        for index in shown
+    ]
+    largest_mistake = max(
+        1, *(np.delete(row, place).max(initial=0) for place, row in enumerate(rows))
+    )
+    return {
+        "labels": [findings.visible(classes[index]) for index in shown],
+        "confusion": [row.tolist() for row in rows],
+        "largest_mistake": int(largest_mistake),
+    }
+
+
+def _first_filters(run: Run) -> str | None:
+    """The first kernel as pictures, if it is a convolution's or has a weight for every pixel."""
+    shape = run.preprocessing.shape
+    kernel = next((v.numpy() for v in run.network.trainable.values() if len(v.shape) > 1), None)
+    if kernel is None or run.preprocessing.kind != "pictures":
+        return None
+    if kernel.ndim == 2 and len(kernel) == math.prod(shape):
+        kernel = kernel.reshape(*shape, -1)
+    return figures.filters(kernel) if kernel.ndim == 4 else None
+
+
+def _statistics(run: Run) -> list[tuple[str, str, str]]:
+    """For each column of layers.csv: its title, its plot over the kernels, and how to read it."""
+    rows, trainable = run.folder.read_layers(), run.network.trainable
+    names = [name for name, v in trainable.items() if len(v.shape) > 1] or list(trainable)
+    names = names[:: math.ceil(len(names) / _MOST_LINES)]
+    plots = []
+    for column, advice in _STATISTICS.items():
+        series: dict[str, tuple[list[float], list[float]]] = {name: ([], []) for name in names}
+        for row in rows:
+            if row.variable in series and getattr(row, column) is not None:
+                series[row.variable][0].append(row.step)
+                series[row.variable][1].append(getattr(row, column))
+        title = column.replace("_", " ")
+        plots.append((title, figures.lines(series, "step", title, log=True), advice))
+    return plots

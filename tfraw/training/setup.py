@@ -1,0 +1,181 @@
+"""Everything that can be settled before TensorFlow is needed: settings, folder and data.
+
+So a mistake in any of them is reported at once.
+"""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tfraw import extras
+from tfraw.config import recipes
+from tfraw.config.settings import Settings, check_names, is_stand_in, stand_in
+from tfraw.data.dataset import Dataset
+from tfraw.data.loading import load
+from tfraw.errors import TfrawError
+from tfraw.runs.folder import RUNS, RunFolder
+from tfraw.runs.records import Config
+from tfraw.training.distributed import workers
+from tfraw.training.fit import require_fit
+
+# These say where and for how long a run goes on, not what it computes. The data may move, because
+# its fingerprints are checked, and so may the file of a user's model.
+_MAY_CHANGE = (
+    "steps",
+    "epochs",
+    "strategy",
+    "checkpoint_seconds",
+    "tensorboard",
+    "dataset",
+    "data_dir",
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run that is ready to start. `own_model` and `own_optimizer` are the user's, if any."""
+
+    settings: Settings
+    dataset: Dataset
+    folder: RunFolder | None = None  # None for a new one under runs/
+    resumes: bool = False
+    own_model: Any = None
+    own_optimizer: Any = None
+
+
+def prepare(
+    run_dir: str | os.PathLike[str] | None = None, resume: bool = False, **overrides: Any
+) -> Job:
+    """Check the arguments of `train`, and load the data."""
+    check_names(overrides)
+    given, objects = separate(overrides)
+    folder = None if run_dir is None else RunFolder(run_dir)
+    if resume and folder is None:
+        raise TfrawError("`resume` needs the `run_dir` of the run to go on with")
+    # A run that was killed before it wrote anything starts over, if its command is repeated.
+    starts_over = folder and not folder.holds_run and ("model" in given or "layers" in given)
+    config = folder.read_config() if folder and resume and not starts_over else None
+    settings = _resumed(config.settings, given) if config else recipes.resolve(**given)
+
+    if settings.strategy != "multi_worker" or workers.from_environment().is_chief:
+        (folder or RunFolder(RUNS)).require_writable()
+        if folder and not config:
+            folder.require_vacant()
+    for name in ("dataset", "optimizer"):
+        if is_stand_in(getattr(settings, name)) and name not in objects:
+            raise TfrawError(f"this run's {name} was passed from Python; pass it again, as {name}=")
+
+    if settings.tensorboard:
+        extras.require("tensorboard")
+
+    dataset = dataset_of(settings, objects.get("dataset"))
+    require_fit(settings, dataset.preprocessing)
+    settings = in_steps(settings, len(dataset.train))
+    is_one_dot = (settings.steps or 0) <= (settings.validate_every or 0)
+    if is_one_dot and not (config or settings.patience or "validate_every" in given):
+        settings = replace(settings, validate_every=math.ceil((settings.steps or 0) / 5))
+    if config:
+        _check_resumable(config, settings, dataset)
+    elif settings.shift and settings.shift >= (side := min(dataset.preprocessing.shape[:2])):
+        raise TfrawError(
+            f"`shift={settings.shift:g}` can move a picture out of its {side} pixels; lower it"
+        )
+    return Job(
+        settings, dataset, folder, bool(config), objects.get("model"), objects.get("optimizer")
+    )
+
+
+def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Settings that can be written down, and the user's own objects that some of them stand for."""
+    given = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in overrides.items()
+        if value is not None
+    }
+    objects = {
+        name: given[name]
+        for name in ("model", "dataset", "optimizer")
+        if not isinstance(given.get(name, ""), str)
+    }
+    given.update({name: stand_in(thing) for name, thing in objects.items()})
+    if ".py:" in given.get("model", ""):
+        objects["model"] = given["model"]
+    if isinstance(given.get("target_class"), int):
+        given["target_class"] = str(given["target_class"])
+    for name in ("dataset", "data_dir"):  # so that the run finds them again from any directory
+        place = given.get(name)
+        may_be_a_path = isinstance(place, str) and place not in ("mnist", "")
+        if may_be_a_path and os.path.exists(path := os.path.expanduser(given[name])):
+            given[name] = str(Path(path).resolve())
+    return given, objects
+
+
+def dataset_of(settings: Settings, in_memory: Any = None) -> Dataset:
+    return in_memory if isinstance(in_memory, Dataset) else load(settings, in_memory)
+
+
+def in_steps(settings: Settings, examples: int) -> Settings:
+    """The settings with every length that was given in epochs worked out in steps."""
+    epoch = examples / settings.batch_size
+    steps = settings.steps or math.ceil((settings.epochs or 1) * epoch)
+    if (settings.warmup_steps or 0) >= steps and settings.schedule != "constant":
+        raise TfrawError(
+            f"`warmup_steps={settings.warmup_steps}` leaves none of the {steps:,} steps for the "
+            "schedule; lower it"
+        )
+    return replace(
+        settings, steps=steps, validate_every=settings.validate_every or math.ceil(epoch)
+    )
+
+
+def _resumed(saved: Settings, given: dict[str, Any]) -> Settings:
+    """The run's own settings, with the changes that a resumed run may make."""
+    if "steps" in given and "epochs" in given:
+        raise TfrawError("`steps` and `epochs` both set the length of the run; give one")
+    length: dict[str, Any] = (
+        {"steps": None, "epochs": None} if "steps" in given or "epochs" in given else {}
+    )
+    settings = replace(saved, **{**length, **given})
+    for name in given:
+        was, now = getattr(saved, name), getattr(settings, name)
+        if name == "model" and recipes.is_own_model(was) and recipes.is_own_model(now):
+            continue
+        may_change = name in _MAY_CHANGE or (name == "validate_every" and not saved.patience)
+        if was != now and not may_change:
+            raise TfrawError(
+                f"this run has `{name}={was}`, not {now}; "
+                f"a resumed run keeps its settings, so drop `{name}` or start a new run"
+            )
+    return replace(settings, mode="graph") if settings.is_distributed else settings
+
+
+def _check_resumable(config: Config, settings: Settings, dataset: Dataset) -> None:
+    was, now = config.settings.steps or 0, settings.steps or 0
+    if now < was:
+        raise TfrawError(
+            f"this run is {was:,} steps long, and cannot be cut to {now:,}; "
+            "drop `steps` and `epochs`"
+        )
+    if now > was and settings.schedule != "constant":
+        raise TfrawError(
+            f"this run's {settings.schedule} schedule was laid out for {was:,} steps, so a run of "
+            f"{now:,} would have had other learning rates all along; start a new run"
+        )
+    if dataset.preprocessing.classes != config.preprocessing.classes:
+        raise TfrawError(
+            f"the classes in {settings.dataset} have changed since this run began; "
+            "restore the data, or start a new run"
+        )
+    for name, split in dataset.splits.items():
+        if (found := split.fingerprint()) != config.fingerprints[name]:
+            raise TfrawError(
+                f"the {name} split of {settings.dataset} has changed since this run began, from "
+                f"{config.fingerprints[name]} to {found}; restore the data, or start a new run"
+            )
+    if dataset.preprocessing != config.preprocessing:
+        raise TfrawError(
+            f"the vocabulary or columns of {settings.dataset} have changed since this run began; "
+            "restore the data, or start a new run"
+        )
