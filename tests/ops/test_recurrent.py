@@ -104,8 +104,8 @@ def test_padding_changes_no_output_state_or_gradient(op, mode):
     tf.nest.map_structure(assert_close, op_checks.run(entry, dirty, mode), expected)
 
 
-@pytest.mark.parametrize("path", ["plain", "graph"])
-def test_one_trace_serves_any_batch_size_and_any_number_of_steps(path):
+@pytest.mark.parametrize("plain", [True, False])
+def test_one_trace_serves_any_batch_size_and_any_number_of_steps(plain):
     given = {name: tf.constant(value) for name, value in arguments(ops.lstm, random(0)).items()}
     weights = [given[name] for name in ("kernel", "recurrent_kernel", "bias")]
 
@@ -116,7 +116,7 @@ def test_one_trace_serves_any_batch_size_and_any_number_of_steps(path):
             outputs, _, _ = ops.lstm(x, *weights, zeros, zeros)
         return tape.gradient(outputs, x)
 
-    with tuned.path(path):
+    with tuned.using(tuned.choose(plain=plain)):
         traced = tf.function(gradient_of_x).get_concrete_function(
             tf.TensorSpec([None, None, 2], tf.float64)
         )

@@ -37,7 +37,7 @@ def path_of(make, mode="eager"):
     step = (
         step if mode == "eager" else tf.function(step, jit_compile=mode == "xla", autograph=False)
     )
-    with tuned.path(mode):
+    with tuned.using(tuned.choose(mode)):
         return np.array([step() for _ in range(100)])
 
 

@@ -1,19 +1,55 @@
-"""Each trick gives the plain path's values and gradients, and is really taken where it applies."""
+"""Each tuned form gives the plain op's values and gradients, and is taken where it should be.
 
-from dataclasses import replace
+The arguments are drawn from all that the plain op accepts. The thresholds, below which a trick does
+not pay, are lowered so that small tensors reach it.
+"""
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given, settings
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from tests.ops.checking import assert_close, paddings, pairs, random, randoms, sizes
-from tfraw import ops, tuned
-from tfraw.config.words import ACTIVATIONS
+from tfraw import devices, ops, tuned
 from tfraw.models import CNN
-from tfraw.ops.catalogue import CATALOGUE
-from tfraw.study import op_checks
-from tfraw.tuned import fourier, precision, processor, products, recurrence
+from tfraw.tuned import dropout, fourier, processor, products, recurrence
+
+
+def mostly(usual, *others):
+    return st.sampled_from([usual] * 3 * len(others) + list(others))
+
+
+def derivatives(function, inputs, order):
+    """The outputs, the gradients of a random function of them, the gradients of one of those..."""
+    if order == 0:
+        return [tf.nest.flatten(function(*inputs))]
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        lower = derivatives(function, inputs, order - 1)
+        weighted = (y * random(order).normal(size=tuple(y.shape)) for y in lower[-1])
+        total = sum(tf.reduce_sum(tf.sin(each)) for each in weighted)
+    return [*lower, tape.gradient(total, inputs, unconnected_gradients="zero")]
+
+
+def tricks_taken(function, *arrays, dtype=tf.float64, order=2, tolerance=1e-8):
+    """Assert that the tuned graph agrees with the eager definition, and name its tricks."""
+    inputs = [tf.constant(array, dtype) for array in arrays]
+    with tuned.using(tuned.choose()):
+        traced = tf.function(lambda *x: derivatives(function, list(x), order), autograph=False)
+        fast = traced.get_concrete_function(*inputs)
+    plain = derivatives(function, inputs, order)
+    for found, expected in zip(*map(tf.nest.flatten, (fast(*inputs), plain)), strict=True):
+        size = max(1, np.abs(expected).max())
+        assert_close(found / size, expected / size, tolerance)
+    return tuned.taken_in(fast.graph)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _on_a_cpu():
+    with pytest.MonkeyPatch.context() as patch, tf.device("CPU"):
+        patch.setattr(devices, "has_gpu", lambda: False)
+        yield
 
 
 @pytest.fixture
@@ -21,47 +57,31 @@ def without_avx512(monkeypatch):
     monkeypatch.setattr(processor, "has_avx512", lambda: False)
 
 
-def assert_tuned_is_plain(entry, arguments, dtype=np.float64, tolerance=1e-9):
-    plain = op_checks.run(entry, arguments, "eager", dtype)
-    fast = op_checks.run(entry, arguments, "tuned", dtype)
-    for found, expected in zip(tf.nest.flatten(fast), tf.nest.flatten(plain), strict=True):
-        size = max(1, np.abs(expected).max())
-        assert_close(found / size, expected / size, tolerance)
-
-
-def operations(path, function, shape):
-    def step(x):
-        with tf.GradientTape() as tape:
-            tape.watch(x)
-            y = function(x)
-        return tape.gradient(y, [x, *tape.watched_variables()])
-
-    with tuned.path(path):
-        return (
-            tf.function(step, autograph=False)
-            .get_concrete_function(tf.TensorSpec(shape))
-            .graph.get_operations()
-        )
-
-
-@settings(max_examples=12)
-@given(randoms, sizes, pairs(6, 11), sizes, sizes, pairs(1, 6), paddings)
-def test_the_fourier_gradients_are_right_for_any_shape(
-    random, batch, sides, channels, filters, window, padding
-):
-    arguments = {
-        "x": random.normal(size=[batch, *sides, channels]),
-        "kernel": random.normal(size=[*window, channels, filters]),
-        "padding": padding,
-    }
+@settings(max_examples=25)
+@given(
+    random=randoms,
+    batch=sizes,
+    sides=pairs(7, 10),
+    depth=pairs(1, 3),
+    span=pairs(1, 4),
+    groups=mostly(1, 2),
+    bias=mostly("each filter", "one", "scalar"),
+    window=st.tuples(mostly(1, (2, 1)), paddings, mostly(1, (1, 2)), mostly("NHWC", "NCHW")),
+)
+@example(random(0), 3, (7, 8), (1, 1), (3, 2), 2, "each filter", (1, "SAME", 1, "NHWC"))
+@example(random(0), 3, (7, 8), (2, 3), (3, 2), 1, "one", (1, "SAME", 1, "NHWC"))
+def test_conv2d(random, batch, sides, depth, span, groups, bias, window):
+    channels, filters = depth[0] * groups, depth[1] * groups
+    shape = (batch, *sides, channels) if window[3] == "NHWC" else (batch, channels, *sides)
+    bias_shape = {"each filter": [filters], "one": [1], "scalar": []}[bias]
+    arrays = (random.normal(size=size) for size in (shape, [*span, depth[0], filters], bias_shape))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fourier, "pays", lambda *_: True)
-        assert_tuned_is_plain(CATALOGUE["conv2d"], arguments)
-
-
-def test_a_lone_picture_gets_company_and_the_same_answer():
-    x, kernel = random(0).normal(size=[1, 6, 7, 2]), random(1).normal(size=[3, 2, 2, 4])
-    assert_tuned_is_plain(CATALOGUE["conv2d"], {"x": x, "kernel": kernel})
+        taken = tricks_taken(
+            lambda *x: ops.conv2d(*x, *window), *arrays, dtype=tf.float32, tolerance=2e-3
+        )
+    is_usual = (groups, window[0], *window[2:]) == (1, 1, 1, "NHWC")
+    assert taken == (["doubled_picture"] if batch == 1 else ["fourier_gradients"] * is_usual)
 
 
 @pytest.mark.parametrize(("avx512", "spans"), [(False, [5, 7]), (True, [7])])
@@ -71,111 +91,108 @@ def test_faster_products_leave_fewer_kernels_worth_a_transform(monkeypatch, avx5
     assert [s for s, k in kernels.items() if fourier.pays([50, 14, 14, 32], k, "SAME")] == spans
 
 
+@settings(max_examples=8)
+@given(random=randoms, sides=pairs(6, 11), span=pairs(1, 6), padding=paddings)
+def test_the_fourier_gradients_are_exact_in_float64(random, sides, span, padding):
+    x, kernel = random.normal(size=[2, *sides, 3]), random.normal(size=[*span, 3, 2])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fourier, "pays", lambda *_: True)
+        assert tricks_taken(lambda *x: ops.conv2d(*x, padding=padding), x, kernel, tolerance=1e-9)
+
+
 @pytest.mark.usefixtures("without_avx512")
 def test_the_fourier_gradients_lose_nothing_in_float32():
-    x, kernel = random(0).normal(size=[50, 14, 14, 32]), random(1).normal(size=[5, 5, 32, 64])
-    assert fourier.pays(x.shape, kernel.shape, "SAME")
-    assert_tuned_is_plain(CATALOGUE["conv2d"], {"x": x, "kernel": kernel}, np.float32, 5e-6)
+    x, kernel = random(0).normal(size=[50, 14, 14, 32]), random(1).normal(size=[5, 5, 32, 64]) / 30
+    assert tricks_taken(ops.conv2d, x, kernel, dtype=tf.float32, order=1, tolerance=5e-6)
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize(
-    "window",
-    [
-        {"size": 2},
-        {"size": 3, "strides": 2, "padding": "VALID"},
-        {"size": 2, "data_format": "NCHW"},
-    ],
-    ids=str,
+@given(
+    random=randoms,
+    shape=st.tuples(sizes, sizes, st.integers(2, 5)),
+    stacked=mostly("neither", "x", "kernel", "both"),
+    bias=mostly("each unit", "one", "each output"),
 )
-@pytest.mark.parametrize("add", [tf.add, tf.nn.bias_add])
-def test_pooling_first_is_the_same_function(activation, window, add):
-    def block(x, bias):
-        return ops.max_pool(getattr(ops, activation)(add(x, bias)), **window)
-
-    entry = replace(CATALOGUE["max_pool"], function=block, differentiable=("x", "bias"))
-    assert_tuned_is_plain(
-        entry, {"x": 2 * random(0).normal(size=[2, 7, 5, 3]), "bias": np.array([-1, 0.2, 1])}
+@example(random(0), (2, 3, 4), "kernel", "each unit")
+@example(random(0), (2, 3, 4), "neither", "each unit")
+def test_dense(random, shape, stacked, bias):
+    batch, inputs, units = shape
+    shapes = (
+        [2] * (stacked in ("x", "both")) + [batch, inputs],
+        [2] * (stacked in ("kernel", "both")) + [inputs, units],
+        {"each unit": [units], "one": [1], "each output": [batch, units]}[bias],
     )
-
-
-@pytest.mark.parametrize(
-    ("activation", "pooled"),
-    [
-        (ops.tanh, "Conv2D"),
-        (ops.gelu, "RealDiv"),
-        (lambda x: ops.leaky_relu(x, -1), "LeakyRelu"),
-    ],
-)
-def test_pooling_moves_only_past_what_never_decreases(activation, pooled):
-    graph = operations(
-        "graph", CNN((8, 8, 1), 2, filters=(2, 2), hidden=2, activation=activation), [2, 8, 8, 1]
-    )
-    assert {op.inputs[0].op.type for op in graph if op.type == "MaxPool"} == {pooled}
-
-
-@pytest.mark.parametrize("wrap", [lambda model: model, tf.function], ids=["bare", "nested"])
-def test_a_relu_before_a_pool_is_differentiated_after_it(wrap):
-    model = CNN((8, 8, 1), 2, filters=(2, 11), hidden=5)
-    graph = operations("graph", model, [2, 8, 8, 1])
-    sides = [op.outputs[0].shape[1:-1] for op in graph if op.type == "ReluGrad"]
-    assert sides == [[], [2, 2], [4, 4]]
-
-    x = random(0).normal(size=[2, 8, 8, 1])
-    entry = replace(CATALOGUE["max_pool"], function=lambda x: wrap(model)(x))
-    assert_tuned_is_plain(entry, {"x": x}, np.float32, 1e-5)
-
-
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize("pooled", [True, False])
-@settings(max_examples=2)
-@given(randoms, pairs(9, 20), paddings)
-def test_filler_channels_change_nothing(activation, pooled, random, filters, padding):
-    def block(x, first, bias, second):
-        x = getattr(ops, activation)(ops.conv2d(x, first, bias, padding=padding))
-        return ops.conv2d(ops.max_pool(x) if pooled else x, second)
-
-    shapes = {
-        "x": [2, 7, 6, 3],
-        "first": [3, 2, 3, filters[0]],
-        "bias": filters[:1],
-        "second": [2, 2, *filters],
-    }
-    entry = replace(CATALOGUE["conv2d"], function=block, differentiable=tuple(shapes))
-    assert_tuned_is_plain(entry, {name: random.normal(size=size) for name, size in shapes.items()})
-
-
-@pytest.mark.parametrize("bias", [0.5, [0.5], [0.5] * 9, np.ones([3, 3, 9])], ids=range(4))
-def test_filler_leaves_any_bias_that_broadcasts_as_it_is(bias):
-    x, kernel = random(0).normal(size=[2, 3, 3, 1]), random(1).normal(size=[2, 2, 1, 9])
-    entry = replace(
-        CATALOGUE["conv2d"],
-        function=lambda x, kernel: ops.max_pool(ops.relu(ops.conv2d(x, kernel, bias))),
-    )
-    assert_tuned_is_plain(entry, {"x": x, "kernel": kernel})
-
-
-def test_filler_stays_on_from_one_convolution_to_the_next():
-    model = CNN((8, 8, 1), 2, filters=(30, 15), hidden=2)
-    graph = operations("graph", model, [2, 8, 8, 1])
-    assert [op.inputs[1].shape[2:] for op in graph if op.type == "Conv2D"] == [[1, 32], [32, 16]]
-
-
-@pytest.mark.parametrize("bias", ["each unit", "one", "each output"])
-@settings(max_examples=5)
-@given(randoms, sizes, sizes, sizes)
-def test_the_gradients_of_a_wide_dense_layer(bias, random, batch, inputs, units):
-    bias_shape = {"each unit": [units], "one": [1], "each output": [batch, units]}[bias]
-    shapes = {"x": [batch, inputs], "kernel": [inputs, units], "bias": bias_shape}
-    arguments = {name: random.normal(size=shape) for name, shape in shapes.items()}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(products, "_LARGE", 1)
-        assert_tuned_is_plain(CATALOGUE["dense"], arguments)
+        taken = tricks_taken(ops.dense, *(random.normal(size=size) for size in shapes), order=3)
+    assert taken == ["gradients_in_turn"] * ((stacked, bias) == ("neither", "each unit"))
+
+
+@given(
+    random=randoms,
+    shape=st.lists(st.integers(2, 4), min_size=4, max_size=4),
+    rank=mostly(4, 2, 3),
+    axis=mostly(-1, 1),
+    shared=mostly("neither", "gamma", "beta"),
+    epsilon=st.sampled_from([1e-7, 1e-3, 0.5]),
+)
+@example(random(0), [2, 3, 4, 2], 4, -1, "gamma", 1e-3)
+@example(random(0), [2, 3, 4, 2], 4, -1, "neither", 1e-3)
+def test_batch_norm(random, shape, rank, axis, shared, epsilon):
+    x = random.normal(size=[4, *shape[1:rank]])
+    gamma, beta = (
+        random.normal(size=1 if n == shared else x.shape[axis]) for n in ("gamma", "beta")
+    )
+    taken = tricks_taken(
+        lambda *x: ops.batch_norm(*x, epsilon, axis),
+        *(x, gamma, beta),
+        dtype=tf.float32,
+        order=3,
+        tolerance=2e-3,
+    )
+    assert taken == ["fused_batch_norm"] * ((rank, axis, shared) == (4, -1, "neither"))
+
+
+@pytest.mark.parametrize("size", [19_999, 20_000])
+def test_dropout(size):
+    x, key = random(0).normal(size=[1, size]), ops.Key(3, step=7, first_example=2)
+    taken = tricks_taken(lambda x: ops.dropout(x, 0.3, key), x)
+    assert taken == ["fused_mask"] * (size >= dropout._LARGE)
+
+
+@settings(max_examples=8)
+@given(
+    random=randoms,
+    op=st.sampled_from([ops.lstm, ops.rnn]),
+    shape=st.tuples(st.integers(2, 4), st.integers(1, 3), sizes, st.integers(2, 3)),
+    padded=st.booleans(),
+    shared=mostly("nothing", "state", "bias"),
+    compiled=st.booleans(),
+)
+@example(random(0), ops.lstm, (4, 3, 2, 3), True, "nothing", True)
+@example(random(0), ops.lstm, (4, 3, 2, 3), False, "state", True)
+@example(random(0), ops.rnn, (16, 2, 2, 3), True, "nothing", True)  # the weights go on the left
+def test_recurrent_layers(random, op, shape, padded, shared, compiled):
+    batch, time, features, units = shape
+    gates, states = (4, 2) if op is ops.lstm else (1, 1)
+    shapes = [
+        [batch, time, features],
+        [features, gates * units],
+        [units, gates * units],
+        [1 if shared == "bias" else gates * units],
+        *[[1 if shared == "state" else batch, units]] * states,
+    ]
+    lengths = random.integers(time + 2, size=batch) if padded else None
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(processor, "has_avx512", lambda: False)
+        patch.setattr(recurrence, "_LARGE", 1 if compiled else np.inf)
+        patch.setattr(recurrence, "_WORTH_COMPILING", 1 if compiled else np.inf)
+        taken = tricks_taken(lambda *x: op(*x, lengths), *(random.normal(size=s) for s in shapes))
+    assert taken == ["recurrent_loops"] * (shared == "nothing" and time > 1)
 
 
 @pytest.mark.parametrize("activation", [ops.relu, ops.tanh])
-def test_bfloat16_through_float32_kernels_differs_only_by_its_rounding(monkeypatch, activation):
-    monkeypatch.setattr(precision, "has_bfloat16", lambda: False)
+@pytest.mark.usefixtures("without_avx512")
+def test_bfloat16_through_float32_kernels_differs_only_by_its_rounding(activation):
     model = CNN((8, 8, 1), 3, filters=(4, 10), hidden=16, activation=activation)
     x = tf.cast(random(0).uniform(size=[16, 8, 8, 1]), tf.bfloat16)
 
@@ -185,54 +202,32 @@ def test_bfloat16_through_float32_kernels_differs_only_by_its_rounding(monkeypat
             loss = tf.reduce_sum(tf.cast(logits, tf.float32) ** 2)
         return logits, *tape.gradient(loss, model.trainable_variables)
 
-    with tuned.path("graph"):
+    with tuned.using(tuned.choose()):
         traced = tf.function(step, autograph=False).get_concrete_function()
-    products = [op for op in traced.graph.get_operations() if op.type in ("Conv2D", "MatMul")]
-    assert {op.outputs[0].dtype for op in products} == {tf.float32}
+    assert tuned.taken_in(traced.graph) == ["float32_kernels"]
     for found, expected in zip(traced(), step(), strict=True):
         assert found.dtype == expected.dtype
         found, expected = (tf.cast(each, tf.float32) for each in (found, expected))
         assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize(("name", "gates"), [("lstm", 4), ("rnn", 1)])
-@pytest.mark.parametrize("lengths", [None, np.arange(16) % 5], ids=["full", "padded"])
-@pytest.mark.usefixtures("without_avx512")
-def test_large_recurrent_weights_on_the_left_give_the_same(monkeypatch, name, gates, lengths):
-    monkeypatch.setattr(recurrence, "_LARGE", 1)
-    monkeypatch.setattr(recurrence, "_WORTH_COMPILING", 1)
-    shapes = {
-        "x": [16, 4, 3],
-        "kernel": [3, 5 * gates],
-        "recurrent_kernel": [5, 5 * gates],
-        "bias": [5 * gates],
-        **{state: [16, 5] for state in ("hidden", "cell")[:gates]},
-    }
-    arguments = {key: random(len(key)).normal(size=shape) for key, shape in shapes.items()}
-    assert_tuned_is_plain(CATALOGUE[name], {**arguments, "lengths": lengths}, np.float32, 1e-5)
-
-
-def test_your_own_tape_can_ask_for_the_activations_before_a_pool():
-    @tf.function
-    def gradient(x):
+@pytest.mark.parametrize("second_reader", [0, 1])
+def test_a_tape_inside_a_model_sees_every_tensor_between_two_ops(second_reader):
+    def saliency(x, kernel, bias):
         with tf.GradientTape() as tape:
-            activations = ops.relu(x)
-            tape.watch(activations)
-            y = ops.max_pool(activations)
-        return tape.gradient(y, activations)
+            h = ops.relu(ops.conv2d(x, kernel, bias))
+            tape.watch(h)
+            y = tf.reduce_sum(ops.max_pool(h) ** 2) + (tf.reduce_sum(h) if second_reader else 0)
+        return tape.gradient(y, h)
 
-    assert_close(
-        gradient(tf.reshape([1.0, 2.0, 4.0, 3.0], [1, 2, 2, 1]))[0, :, :, 0], [[0, 0], [1, 0]]
-    )
+    shapes = [2, 6, 6, 1], [3, 3, 1, 9], [9]
+    assert not tricks_taken(saliency, *(random(0).normal(size=size) for size in shapes), order=1)
 
 
-@pytest.mark.usefixtures("without_avx512")
-def test_the_cnn_takes_the_tricks_and_plain_takes_none():
-    model = CNN((28, 28, 1), 10)
-    fast, plain = (
-        [op.type for op in operations(path, model, [50, 28, 28, 1])] for path in ("graph", "plain")
-    )
-    assert fast.count("Conv2D") == plain.count("Conv2D") == 2
-    assert fast.count("Conv2DBackpropInput") < plain.count("Conv2DBackpropInput") == 2
-    assert "IdentityN" in fast  # the mark of a custom gradient
-    assert "IdentityN" not in plain
+def test_which_tricks_are_on(monkeypatch):
+    assert tuned.choose() == set(tuned.TRICKS)
+    assert tuned.choose("xla") == {"many_steps"}
+    assert not tuned.choose(plain=True) | tuned.choose("eager")
+    assert not tf.function(lambda: tf.constant(tuned.is_on("fused_update")))()  # unless asked for
+    monkeypatch.setattr(devices, "has_gpu", lambda: True)
+    assert tuned.choose() == {"many_steps", "fused_update", "fused_batch_norm"}

@@ -4,10 +4,10 @@ import tensorflow as tf
 
 from tfraw.ops import layout
 from tfraw.ops.declaration import op
-from tfraw.tuned import convolution
+from tfraw.tuned import convolution, fourier, precision
 
 
-@op(twin=convolution.conv2d)
+@op(precision.float32_kernels, convolution.doubled_picture, fourier.fourier_gradients)
 def conv2d(
     x: tf.Tensor,
     kernel: tf.Tensor,
@@ -22,7 +22,8 @@ def conv2d(
         y[n, i, j, f] = bias[f] + sum over u, v, c of
             x[n, i * stride + u * dilation, j * stride + v * dilation, c] * kernel[u, v, c, f]
 
-    SAME pads with zeros until the output is ceil(size / stride); VALID does not pad.
+    SAME pads with zeros until the output is ceil(size / stride); VALID does not pad. The default
+    here is SAME, as in the assignment, while `layers.Conv2D` and `--layers` have Keras's VALID.
     """
     x = layout.channels_last(x, data_format)
     y = tf.nn.conv2d(x, _spread(tf.cast(kernel, x.dtype), dilations), strides, padding)

@@ -1,4 +1,4 @@
-"""The `@op` decorator: a name in the traced graph, and the hand-over to a faster twin."""
+"""The `@op` decorator: a name in the traced graph, and the hand-over to a tuned form."""
 
 import functools
 import inspect
@@ -12,11 +12,11 @@ from tfraw import tuned
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def op(twin: Callable[..., Any] | None = None) -> Callable[[Function], Function]:
+def op(*tuned_forms: Callable[..., Any]) -> Callable[[Function], Function]:
     """Run a function under its own name scope, which is how the study tools find it in a graph.
 
-    While a graph is traced, and unless `tuned.plain()` is in force, `twin` is called instead. It
-    gets the plain function and then every argument by name.
+    Each of the `tuned_forms` whose trick is on may take the call instead. It gets the plain
+    function, and then every argument.
     """
 
     def declare(plain: Function) -> Function:
@@ -26,11 +26,13 @@ def op(twin: Callable[..., Any] | None = None) -> Callable[[Function], Function]
         @functools.wraps(plain)
         def call(*args: Any, **kwargs: Any) -> Any:
             with tf.name_scope(plain.__name__):
-                if twin is None or not tuned.is_on():
-                    return plain(*args, **kwargs)
-                bound = signature.bind(*args, **kwargs)
-                bound.apply_defaults()
-                return twin(plain, **bound.arguments)
+                for form in (form for form in tuned_forms if tuned.is_on(form.__name__)):
+                    arguments = signature.bind(*args, **kwargs)
+                    arguments.apply_defaults()
+                    with tf.name_scope(form.__name__):
+                        if (result := form(plain, *arguments.args)) is not NotImplemented:
+                            return result
+                return plain(*args, **kwargs)
 
         return cast(Function, call)
 

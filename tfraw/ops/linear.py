@@ -8,10 +8,10 @@ import tensorflow as tf
 from tfraw.errors import TfrawError
 from tfraw.ops.declaration import op
 from tfraw.ops.shapes import sizes
-from tfraw.tuned import products
+from tfraw.tuned import precision, products
 
 
-@op(twin=products.dense)
+@op(precision.float32_kernels, products.gradients_in_turn)
 def dense(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
     """Connect every input to every output: [batch, inputs] -> [batch, units].
 

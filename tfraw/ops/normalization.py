@@ -26,7 +26,7 @@ def normalize(
     return tf.cast(centred * _along(axis, factor, x) + _along(axis, beta, x), x.dtype)
 
 
-@op(twin=normalization.batch_norm)
+@op(normalization.fused_batch_norm)
 def batch_norm(
     x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor, epsilon: float = 1e-3, axis: int = -1
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

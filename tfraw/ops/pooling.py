@@ -5,10 +5,9 @@ import tensorflow as tf
 from tfraw.ops import layout
 from tfraw.ops.declaration import op
 from tfraw.ops.shapes import without_padding
-from tfraw.tuned import pooling
 
 
-@op(twin=pooling.max_pool)
+@op()
 def max_pool(
     x: tf.Tensor,
     size: int | tuple[int, int] = 2,

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfraw.errors import TfrawError
 from tfraw.ops.declaration import op
 from tfraw.ops.shapes import sizes
-from tfraw.tuned import fusion
+from tfraw.tuned.dropout import fused_mask
 
 
 class Key(NamedTuple):
@@ -68,7 +68,7 @@ def dropout(x: tf.Tensor, rate: float, key: Key) -> tf.Tensor:
     return x * mask(sizes(x), rate, key, x.dtype)
 
 
-@op(twin=fusion.mask)
+@op(fused_mask)
 def mask(shape: list[int | tf.Tensor], rate: float, key: Key, dtype: tf.DType) -> tf.Tensor:
     """What dropout multiplies by: 0 for a dropped value, 1 / (1 - rate) for a kept one."""
     return tf.cast(noise(shape, key) >= rate, dtype) / (1 - rate)

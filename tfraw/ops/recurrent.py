@@ -76,7 +76,7 @@ def rnn(
     return unroll(step, x, kernel, recurrent_kernel, bias, (hidden,), lengths)
 
 
-@op(twin=recurrence.unroll)
+@op(recurrence.recurrent_loops)
 def unroll(
     step: Callable[[tf.Tensor, State], State],
     x: tf.Tensor,

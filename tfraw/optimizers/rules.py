@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw import tuned
+from tfraw.ops.declaration import op
 from tfraw.optimizers.optimizer import Optimizer
 from tfraw.tuned import updates
 
@@ -20,6 +20,7 @@ class SGD(Optimizer):
         self.slot_names = ("velocity",) if momentum else ()
         super().__init__(*args, **options)
 
+    @op(updates.fused_update)
     def update(
         self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
     ) -> None:
@@ -30,8 +31,6 @@ class SGD(Optimizer):
                 variable.assign_add(self.momentum * velocity - rate * gradient)
             else:
                 variable.assign_add(velocity)
-        elif tuned.runs_kernels():
-            updates.gradient_descent(variable, gradient, rate)
         else:
             variable.assign_sub(rate * gradient)
 
@@ -69,13 +68,11 @@ class Adam(Optimizer):
         self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
         super().__init__(*args, **options)
 
+    @op(updates.fused_update)
     def update(
         self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
     ) -> None:
         mean, square = slots
-        if tuned.runs_kernels():
-            updates.adam(self, variable, gradient, rate, mean, square)
-            return
         mean.assign(self.beta1 * mean + (1 - self.beta1) * gradient)
         square.assign(self.beta2 * square + (1 - self.beta2) * tf.square(gradient))
         # Both averages start at zero, so for a while they are too small by a known factor.

@@ -73,7 +73,7 @@ def gradcheck(target: Any = None, *inputs: Any, **settings: Any) -> GradientChec
     # Traced, it takes the tricks that training takes, so their gradients are what is checked.
     with (
         blamed_on("running the model in float64"),
-        tuned.path("plain" if original.settings.plain else "graph"),
+        tuned.using(tuned.choose(plain=original.settings.plain)),
     ):
         return _check(loss, network.trainable, traced)
 

@@ -93,9 +93,9 @@ def graph(
 
 
 def computation(
-    subject: Subject, part: str, path: str
+    subject: Subject, part: str, mode: str
 ) -> tuple[Callable[..., Any], tuple[tf.Tensor, ...]]:
-    """The forward pass or one training step, with the tricks of `path`, and a batch for it."""
+    """The forward pass or one training step, with the tricks of `mode`, and a batch for it."""
     network = subject.network
     batch = network.preprocessing.made_up(network.settings.batch_size)
     optimizer = (
@@ -103,7 +103,7 @@ def computation(
     )
 
     def compute(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        with tuned.path("plain" if network.settings.plain else path):
+        with tuned.using(tuned.choose(mode, network.settings.plain)):
             if optimizer is None:
                 return network(inputs)
             key = ops.Key(network.settings.seed, optimizer.step.read_value())

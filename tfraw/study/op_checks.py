@@ -17,8 +17,7 @@ Arguments = Mapping[str, Any]
 Outputs = list[np.ndarray]
 Gradients = dict[str, np.ndarray]
 
-# The way to run, and the tricks that are on for it.
-MODES = {"graph": "plain", "tuned": "graph", "xla": "plain", "tuned xla": "xla"}
+MODES = ("graph", "tuned", "xla")
 # Not smaller, because TensorFlow keeps an op's attributes, such as a slope, in float32.
 _TOLERANCE: dict[type, float] = {np.float64: 1e-6, np.float32: 2e-4}
 
@@ -58,7 +57,7 @@ def check_finite_differences(entry: Entry, arguments: Arguments, step: float = 1
 
 
 def check_modes(entry: Entry, arguments: Arguments) -> None:
-    """In float32, the graph and XLA, plain and tuned, all give the eager values and gradients."""
+    """In float32, the graph, the tuned graph and XLA all give the eager values and gradients."""
     expected, expected_gradients = run(entry, arguments, dtype=np.float32)
     for mode in MODES:
         outputs, gradients = run(entry, arguments, mode, np.float32)
@@ -96,7 +95,7 @@ def run(
     if mode != "eager":
         function = tf.function(function, jit_compile="xla" in mode, autograph=False)
     # On the CPU, since a GPU's float32 products keep only 10 bits.
-    with tf.device("CPU"), tuned.path(MODES.get(mode, "plain")):
+    with tf.device("CPU"), tuned.using(tuned.choose(plain=mode != "tuned")):
         return tf.nest.map_structure(np.asarray, function(inputs))
 
 

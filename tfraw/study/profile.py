@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw import devices, tuned
+from tfraw import devices
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference.run import RunLike
 from tfraw.study.graph import computation, part_of
@@ -163,7 +163,7 @@ def _kernels(
 ) -> list[Kernel]:
     """Find the op, and so the layer and the arithmetic, behind each timed kernel."""
     subject = replace(subject, network=trainer.network)
-    compute, arguments = computation(subject, "step", trainer.path)
+    compute, arguments = computation(subject, "step", str(trainer.settings.mode))
     graph = traced(compute).get_concrete_function(*arguments).graph
     operations = {op.name: op for op in graph.get_operations()}
     origin_of = _xla_origins(trainer)
@@ -205,8 +205,7 @@ def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:
     """A function from an XLA kernel and its module to the TensorFlow op that it came from."""
     arguments = trainer.example_arguments()
     if trainer.settings.mode == "xla":  # the whole step is one module, whose text names each origin
-        with tuned.path(trainer.path):
-            hlo = trainer.compiled.experimental_get_compiler_ir(*arguments)(stage="optimized_hlo")
+        hlo = trainer.compiled.experimental_get_compiler_ir(*arguments)(stage="optimized_hlo")
         origins: dict[str, str] = {}
         for line in hlo.splitlines():  # a fusion with no origin of its own takes that of its body
             if header := re.match(r"%?([\w.-]+) .*\{$", line):

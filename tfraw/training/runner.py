@@ -46,9 +46,9 @@ class Trainer:
         with self.cluster.scope():
             self.optimizer = _build_optimizer(self.settings, network, own_optimizer)
         is_eager, is_xla = self.settings.mode == "eager", self.settings.mode == "xla"
-        self.path = "plain" if self.settings.plain else "xla" if is_xla else "graph"  # for `tuned`
+        self.tricks = tuned.choose(self.settings.mode, self.settings.plain)
         # Python calls cost about 0.2 ms each, as much as a whole step of a small network.
-        is_stepwise = self.settings.plain or is_eager or self.settings.is_distributed
+        is_stepwise = "many_steps" not in self.tricks or self.settings.is_distributed
         # But inside a loop, XLA compiles a convolution's gradient to code that is ten times slower.
         convolves = any(len(variable.shape) == 4 for variable in self.optimizer.variables)
         self.loops_in_graph = not (is_stepwise or (is_xla and convolves))
@@ -79,12 +79,11 @@ class Trainer:
     def run(self, steps: int, totals: Any = (0.0, 0.0, 0.0), measure: bool = False) -> Tally:
         """Take `steps` steps, adding to `totals`. A loss that is not finite stops it early."""
         tally = self._tally(totals)
-        with tuned.path(self.path):
-            while steps and _is_finite(tally):
-                self._refill()
-                count = min(steps, self._block_steps - self._used) if self.loops_in_graph else 1
-                tally = self.compiled(*self._arguments(count, tally, measure))
-                self._used, steps = self._used + count, steps - count
+        while steps and _is_finite(tally):
+            self._refill()
+            count = min(steps, self._block_steps - self._used) if self.loops_in_graph else 1
+            tally = self.compiled(*self._arguments(count, tally, measure))
+            self._used, steps = self._used + count, steps - count
         return tally
 
     def example_arguments(self) -> tuple[Any, ...]:
@@ -125,7 +124,8 @@ class Trainer:
     ) -> Tally:
         def on_replica(batch: Batch, first_example: int) -> Tally:
             key = ops.Key(self.settings.seed, self.optimizer.step.read_value(), first_example)
-            loss, accuracy, gradients = train_step(self.network, self.optimizer, batch, key)
+            with tuned.using(self.tricks):
+                loss, accuracy, gradients = train_step(self.network, self.optimizer, batch, key)
             norms = tf.cond(measure, lambda: _norms(gradients), lambda: tf.zeros([len(gradients)]))
             return Tally(tf.cast(tf.stack([1.0, loss, accuracy]), tf.float64), norms)
 

@@ -100,6 +100,6 @@ class Evaluator:
         for start in range(0, count, self.batch_size):
             yield [start] * 2 if start == count - 1 else slice(start, start + self.batch_size)
 
-    def _forward(self, inputs: tf.Tensor, path: str = "graph") -> tf.Tensor:
-        with tuned.path("plain" if self.network.settings.plain else path):
+    def _forward(self, inputs: tf.Tensor, mode: str = "graph") -> tf.Tensor:
+        with tuned.using(tuned.choose(mode, self.network.settings.plain)):
             return self.network(inputs, training=False)

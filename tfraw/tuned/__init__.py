@@ -1,47 +1,70 @@
-"""Faster ways to compute the same ops and updates.
+"""Faster ways to compute the same ops and updates, each with a name.
 
-Nothing here changes a result beyond rounding. Each twin gets the plain function as its first
-argument, and falls back on it wherever its trick does not apply or does not pay. docs/speed.md has
-what each one saves.
+A tuned form replaces one op, for the same inputs and outputs, and knows nothing of the ops around
+it. It gives the plain op's values and gradients, of any order, or hands back to the plain op by
+returning `NotImplemented`. docs/speed.md has what each one saves.
 """
 
 import contextlib
 import contextvars
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
-_path = contextvars.ContextVar("path", default="default")
+from tfraw import devices
+
+
+class Trick(NamedTuple):
+    about: str
+    device: Literal["any", "cpu"]
+    modes: tuple[str, ...] = ("graph",)  # XLA does most of these by itself
+
+
+TRICKS = {
+    "many_steps": Trick("the loop over steps is inside the graph", "any", ("graph", "xla")),
+    "fused_update": Trick("an optimizer's update is one kernel", "any"),
+    "fused_batch_norm": Trick("batch normalisation is one kernel each way", "any"),
+    "fused_mask": Trick("XLA compiles dropout's mask into one loop", "cpu"),
+    "gradients_in_turn": Trick("a wide dense layer's two gradients take turns", "cpu"),
+    "fourier_gradients": Trick("a convolution's gradients go through a Fourier transform", "cpu"),
+    "doubled_picture": Trick("a lone picture is convolved twice, which is faster", "cpu"),
+    "float32_kernels": Trick("bfloat16 products use the float32 kernels", "cpu"),
+    "recurrent_loops": Trick("a recurrent layer runs as two compiled loops", "cpu"),
+    "pool_first": Trick("a stack pools before the activation in front of the pool", "cpu"),
+}
+
+_tricks = contextvars.ContextVar("tricks", default=frozenset[str]())
+
+
+def choose(mode: str | None = "graph", plain: bool = False) -> frozenset[str]:
+    """The names of the tricks that suit this device and mode."""
+    usable = ("any",) if devices.has_gpu() else ("any", "cpu")
+    names = (name for name, t in TRICKS.items() if t.device in usable and mode in t.modes)
+    return frozenset(() if plain else names)
 
 
 @contextlib.contextmanager
-def path(name: str) -> Iterator[None]:
-    """Choose the tricks for what is traced inside: those for "graph", for "xla", or "plain"."""
-    token = _path.set(name)
+def using(tricks: frozenset[str]) -> Iterator[None]:
+    """Turn these tricks on, and the others off, for what this thread traces inside."""
+    token = _tricks.set(tricks)
     try:
         yield
     finally:
-        _path.reset(token)
+        _tricks.reset(token)
 
 
 def plain() -> contextlib.AbstractContextManager[None]:
-    """Turn every trick off for what is traced inside."""
-    return path("plain")
+    """Turn every trick off for what is traced inside, as it is outside any `using`."""
+    return using(frozenset())
 
 
-def is_on() -> bool:
+def is_on(name: str) -> bool:
     """Eager code is always plain: what you step through in a debugger is the definition."""
-    return _path.get() != "plain" and not tf.executing_eagerly()
+    return name in _tricks.get() and not tf.executing_eagerly()
 
 
-def runs_kernels() -> bool:
-    """Whether TensorFlow's own kernels will run this graph, rather than code that XLA compiles."""
-    return is_on() and _path.get() != "xla"
-
-
-def may_reorder() -> bool:
-    """Whether ops may swap places: only where `path` was called, as tfraw's own steps do.
-
-    Other code might ask its tape for the gradient of a tensor that the swap has left unused.
-    """
-    return is_on() and _path.get() != "default"
+def taken_in(graph: tf.Graph) -> list[str]:
+    """The tricks in a traced graph. Each runs under a name scope of its own name."""
+    scopes = {scope for op in graph.get_operations() for scope in op.name.split("/")}
+    return [name for name in TRICKS if name in scopes]

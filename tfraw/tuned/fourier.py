@@ -33,23 +33,24 @@ class _Waves(NamedTuple):
     y: np.ndarray
 
 
-def conv2d(
-    plain: Callable[..., tf.Tensor],
+def fourier_gradients(
+    conv2d: Callable[..., tf.Tensor],
     x: tf.Tensor,
     kernel: tf.Tensor,
     bias: tf.Tensor | None,
-    **window: Any,
+    *window: Any,
 ) -> tf.Tensor:
+    _, padding, _, _ = window
     applies = (
-        (window["strides"], window["dilations"], window["data_format"]) == (1, 1, "NHWC")
-        and window["padding"] in ("SAME", "VALID")
+        window in ((1, "SAME", 1, "NHWC"), (1, "VALID", 1, "NHWC"))  # no stride, and no dilation
         and x.dtype in (tf.float32, tf.float64)
-        and len(x.shape) == 4
-        and None not in x.shape
+        and len(x.shape) == len(kernel.shape) == 4
+        and None not in (*x.shape, *kernel.shape)
+        and x.shape[3] == kernel.shape[2]  # or else the channels are in groups
     )
-    if not applies or not pays(x.shape, kernel.shape, window["padding"]):
-        return plain(x, kernel, bias, **window)
-    rows, columns = (_waves(x.shape[1 + a], kernel.shape[a], window["padding"]) for a in (0, 1))
+    if not applies or not pays(x.shape, kernel.shape, padding):
+        return NotImplemented
+    rows, columns = (_waves(x.shape[1 + axis], kernel.shape[axis], padding) for axis in (0, 1))
 
     def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
         def backward(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -66,7 +67,7 @@ def conv2d(
             dkernel_waves = tf.matmul(x_waves, dy_waves, transpose_a=True)
             return dx, _transform(rows.kernel.T, columns.kernel.T, dkernel_waves)
 
-        return plain(x, kernel, None, **window), backward
+        return conv2d(x, kernel, None, *window), backward
 
     y = with_gradient(convolve, x, tf.cast(kernel, x.dtype))
     return y if bias is None else y + tf.cast(bias, x.dtype)

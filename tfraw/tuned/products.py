@@ -4,27 +4,24 @@ Side by side, two large products fight over the cores and the cache. And on a sm
 ordinary product can spend as long transposing the kernel as multiplying by it.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfraw import tuned
 from tfraw.tuned.gradients import with_gradient
-from tfraw.tuned.precision import widened
 
 _LARGE = 500_000  # weights in a kernel
 
 
-@widened
-def dense(
-    plain: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
+def gradients_in_turn(
+    dense: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
 ) -> tf.Tensor:
-    inputs, units = kernel.shape
-    is_usual = len(x.shape) == 2 and x.shape[0] is not None and np.shape(bias) == (units,)
-    if not (tuned.runs_kernels() and is_usual and inputs * units >= _LARGE):
-        return plain(x, kernel, bias)
+    is_usual = len(x.shape) == len(kernel.shape) == 2 and np.shape(bias) == kernel.shape[1:]
+    if not is_usual or None in (*x.shape, *kernel.shape) or math.prod(kernel.shape) < _LARGE:
+        return NotImplemented
 
     def forward(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Any]:
         def backward(dy: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -33,7 +30,7 @@ def dense(
                 dx = matmul(dy, kernel, transpose_b=True)
             return dx, dkernel, tf.reduce_sum(dy, 0)
 
-        return plain(x, kernel, bias), backward
+        return dense(x, kernel, bias), backward
 
     return with_gradient(forward, x, tf.cast(kernel, x.dtype), tf.cast(bias, x.dtype))
 

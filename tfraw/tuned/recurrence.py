@@ -9,9 +9,9 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 import tensorflow as tf
 
-from tfraw import tuned
 from tfraw.tuned import processor, products
 from tfraw.tuned.gradients import with_gradient
 
@@ -22,8 +22,8 @@ _WORTH_COMPILING = 1_000_000  # multiplications in a whole pass
 _LARGE = 200_000  # weights, which then outgrow a core's own cache
 
 
-def unroll(
-    plain: Callable[..., State],
+def recurrent_loops(
+    unroll: Callable[..., State],
     step: Step,
     x: tf.Tensor,
     kernel: tf.Tensor,
@@ -31,26 +31,39 @@ def unroll(
     bias: tf.Tensor,
     state: State,
     lengths: Lengths,
-) -> State:
-    if x.shape[1] == 1:
-        return plain(step, x, kernel, recurrent_kernel, bias, state, lengths)
+) -> Any:
+    batch, time, _ = x.shape
+    units, width = recurrent_kernel.shape
+    # The plain op also takes a bias, a state or a length that it has to broadcast.
+    is_usual = np.shape(bias) == (width,) and all(s.shape == (batch, units) for s in state)
+    if time == 1 or not is_usual or (lengths is not None and np.shape(lengths) != (batch,)):
+        return NotImplemented
     # The row [x, hidden, 1], times these weights, gives the gates.
-    weights = tf.cast(tf.concat([kernel, recurrent_kernel, tf.expand_dims(bias, 0)], 0), x.dtype)
+    blocks = (kernel, recurrent_kernel, tf.expand_dims(bias, 0))
+    weights = tf.concat([tf.cast(block, x.dtype) for block in blocks], 0)
     loops: list[Callable[..., Any]] = [
         functools.partial(loop, step) for loop in (_forward, _backward)
     ]
     parts = 1
-    is_static = tuned.runs_kernels() and None not in x.shape
-    if is_static and x.shape[0] * x.shape[1] * weights.shape.num_elements() >= _WORTH_COMPILING:
-        parts = 1 if x.shape[0] % 2 else 2
+    if batch and time and batch * time * weights.shape.num_elements() >= _WORTH_COMPILING:
+        parts = 1 if batch % 2 else 2
         loops = [_compiled(loop) for loop in loops]
+
+    def plainly(lengths: Lengths, weights: tf.Tensor, x: tf.Tensor, *state: tf.Tensor) -> State:
+        blocks = weights[: -units - 1], weights[-units - 1 : -1], weights[-1]
+        outputs, *last = unroll(step, x, *blocks, state, lengths)
+        return _swapped(outputs), *last
 
     all_lengths = [None] * parts if lengths is None else tf.split(tf.cast(lengths, tf.int32), parts)
     pieces = [tf.split(whole, parts) for whole in (x, *state)]
     results = []
     for own_lengths, *inputs in zip(all_lengths, *pieces, strict=True):
-        through_time = functools.partial(_through_time, *loops, own_lengths)
-        outputs, *last = with_gradient(through_time, weights, *inputs)
+        outputs, *last = with_gradient(
+            functools.partial(_through_time, *loops, own_lengths),
+            weights,
+            *inputs,
+            plain=functools.partial(plainly, own_lengths),
+        )
         results.append((_swapped(outputs), *last))
     return tuple(tf.concat(list(halves), 0) for halves in zip(*results, strict=True))
 
@@ -74,7 +87,7 @@ def _through_time(
         outputs *= tf.transpose(tf.sequence_mask(lengths, tf.shape(x)[1], x.dtype))[:, :, None]
 
     is_large = None not in x.shape and _is_slow_to_repack(weights)
-    matmul = _compiled(tf.matmul) if is_large and tuned.runs_kernels() else products.matmul
+    matmul = _compiled(tf.matmul) if is_large else products.matmul
 
     def gradients(*upstream: tf.Tensor) -> State:
         d_gates, d_first = backward(lengths, weights[features:-1], saved, upstream)

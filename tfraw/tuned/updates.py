@@ -10,14 +10,20 @@ def as_tensor(value: float | tf.Tensor | tf.Variable, dtype: tf.DType) -> tf.Ten
     return tf.cast(tf.convert_to_tensor(value, dtype_hint=dtype), dtype)
 
 
-def adam(
+def fused_update(
+    _: Any,
     optimizer: Any,
     variable: tf.Variable,
     gradient: tf.Tensor,
     rate: tf.Tensor,
-    mean: tf.Variable,
-    square: tf.Variable,
-) -> None:
+    *slots: tf.Variable,
+) -> Any:
+    """For gradient descent, which has no slots, and for Adam, which has two."""
+    if not slots:
+        tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=gradient)
+        return None
+    if len(slots) != 2:
+        return NotImplemented
     t = tf.cast(optimizer.step + 1, variable.dtype)
     beta1, beta2, epsilon = (
         as_tensor(value, variable.dtype)
@@ -25,8 +31,8 @@ def adam(
     )
     tf.raw_ops.ResourceApplyAdam(
         var=variable.handle,
-        m=mean.handle,
-        v=square.handle,
+        m=slots[0].handle,
+        v=slots[1].handle,
         beta1_power=beta1**t,
         beta2_power=beta2**t,
         lr=rate,
@@ -35,7 +41,4 @@ def adam(
         epsilon=epsilon,
         grad=gradient,
     )
-
-
-def gradient_descent(variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor) -> None:
-    tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=gradient)
+    return None
