@@ -98,7 +98,10 @@ def build(name: str) -> Workload:
     dataset = _MADE_UP[made_up]() if made_up in _MADE_UP else load(settings)
     data = dataset.preprocessing
     layers = plan(
-        layers_of(settings), data.shape, len(data.classes), len(data.vocabulary), data.every_step
+        layers_of(settings),
+        data.shape,
+        (*data.shape * data.every_step, len(data.classes)),
+        len(data.vocabulary),
     )
     return Workload(settings, dataset, layers)
 

@@ -1,11 +1,13 @@
+import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfraw import TfrawError, layers
+from tfraw import TfrawError
+from tfraw.config.parsing import parse
 from tfraw.config.plan import plan, require_memory
-from tfraw.config.words import KINDS, parse
+from tfraw.config.words import KINDS
 from tfraw.models import Stack
 
 MNIST = ((28, 28, 1), 10)
@@ -61,7 +63,9 @@ def test_a_stack_too_large_for_memory_is_refused_with_its_shapes():
         require_memory(plan("conv4096x3,dense1000000", *MNIST), batch_size=128)
 
 
-pieces = st.sampled_from([*KINDS, *"0123456789x:,=.- ", "same", "stride", "init", "nan", "1e999"])
+pieces = st.sampled_from(
+    [*KINDS, "output", *"0123456789x:,=.- ", "same", "stride", "init", "nan", "1e999"]
+)
 
 
 @settings(max_examples=500)
@@ -94,5 +98,6 @@ def test_the_planned_shapes_are_those_that_tensorflow_gives(words):
     shape = (23, 19, 2)
     stack, x = Stack(shape, 3, layers=",".join(words)), tf.zeros([1, *shape])
     for planned in plan(",".join(words), shape, 3):
-        x = layers.call(getattr(stack, planned.name), x)
+        x = getattr(stack, planned.name)(x)
         assert x.shape[1:] == planned.output_shape
+        assert sum(map(np.size, getattr(stack, planned.name).variables)) == planned.parameters

@@ -138,3 +138,17 @@ def test_variables_are_named_by_path_in_the_order_they_were_made():
     model.blocks = [layers.Embedding(1, 1, Key(0)), {"gain": tf.Variable(1.0)}, model.stem]
     names = ["stem/kernel", "stem/bias", "blocks/0/table", "blocks/1/gain"]
     assert list(layers.named_variables(model)) == names
+
+
+def test_containers_compute_what_they_say_and_give_each_layer_its_own_key():
+    dense, x = layers.Dense(4, 4, Key(0)), tf.constant(random(0).normal(size=[3, 4]), tf.float32)
+    model = layers.Sequential(lambda x: 2 * x, block=layers.Residual(dense, ops.relu))
+    assert_close(model(x), 2 * x + np.maximum(2 * x @ dense.kernel, 0))
+    assert list(layers.named_variables(model)) == ["block/layer1/kernel", "block/layer1/bias"]
+    twice = layers.Sequential(layers.Dropout(0.5), layers.Dropout(0.5))
+    assert np.mean(twice(tf.ones([1, 4000]), True, Key(0)) > 0) == pytest.approx(0.25, abs=0.03)
+
+
+def test_a_residual_never_broadcasts():
+    with pytest.raises(TfrawError, match=r"input, \[3, 4\], to its output, \[3, 1\]"):
+        layers.Residual(layers.Dense(4, 1, Key(0)))(tf.ones([3, 4]))

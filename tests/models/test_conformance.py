@@ -1,6 +1,7 @@
 """One registry of every layer and model, and the tests that each must pass."""
 
 import functools
+import inspect
 
 import numpy as np
 import pytest
@@ -8,19 +9,31 @@ import tensorflow as tf
 
 from tests.ops.checking import assert_close, random
 from tfraw import RECIPES, layers, ops
-from tfraw.config.words import KINDS, parse
+from tfraw.config.plan import plan
+from tfraw.config.words import KINDS
 from tfraw.models import CNN, MLP, Logistic, Stack
 from tfraw.optimizers import Adam
 
 PICTURE, TEXT, CLASSES, BATCH = (14, 14, 1), (5,), 3, 6
 
 
-def stack(text, every_step=False):
+def stack(text, per_step=False):
     if text.startswith("embedding"):
         return functools.partial(
-            Stack, TEXT, CLASSES, layers=text, vocabulary=9, every_step=every_step
+            Stack, TEXT, (*TEXT * per_step, CLASSES), layers=text, vocabulary=9
         )
     return functools.partial(Stack, PICTURE, CLASSES, layers=text)
+
+
+def nested(_, classes, seed=0):
+    key = ops.Key(seed)
+    inner = layers.Residual(layers.Dense(16, 16, key.fold(1)), layers.Dropout(0.1), tf.tanh)
+    return layers.Sequential(
+        ops.flatten,
+        layers.Dense(196, 16, key.fold(0)),
+        layers.Residual(inner, layers.BatchNorm(16)),
+        output=layers.Dense(16, classes, key.fold(2)),
+    )
 
 
 REGISTRY = {
@@ -28,7 +41,7 @@ REGISTRY = {
     "mlp": functools.partial(MLP, PICTURE, CLASSES, hidden=16),
     "cnn": functools.partial(CNN, PICTURE, CLASSES, filters=(4, 8), hidden=16),
     **{
-        name: stack(recipe.settings.layers, every_step=recipe.reads == "characters")
+        name: stack(recipe.settings.layers, per_step=recipe.reads == "characters")
         for name, recipe in RECIPES.items()
         if recipe.settings.layers
     },
@@ -36,6 +49,7 @@ REGISTRY = {
         "conv8x3:stride=2,batch_norm,gelu,avg_pool2,conv16x2:same,leaky_relu,global_pool"
     ),
     "other vector layers": stack("flatten,dense16,batch_norm,tanh,dense16,sigmoid,output"),
+    "nested": functools.partial(nested, PICTURE, CLASSES),
     "other sequence layers": stack("embedding8,time_distributed8,rnn8,lstm8"),
 }
 
@@ -53,9 +67,14 @@ def inputs_for(build):
 
 def test_the_registry_covers_every_word_and_every_layer():
     stacks = [build for build in REGISTRY.values() if build.func is Stack]
-    assert {word.kind for build in stacks for word in parse(build.keywords["layers"])} == set(KINDS)
-    used = {type(module).__name__ for build in stacks for module in build().submodules}
-    assert used == {name for name in layers.__all__ if name[0].isupper()}
+    plans = (plan(b.keywords["layers"], *b.args, b.keywords.get("vocabulary", 0)) for b in stacks)
+    assert {layer.kind for planned in plans for layer in planned} == set(KINDS)
+    models = [build() for build in REGISTRY.values()]
+    used = {type(module) for model in models for module in (model, *model.submodules)}
+    classes = {getattr(layers, name) for name in layers.__all__ if name[0].isupper()}
+    assert classes - used == {layers.Layer}
+    for kind in classes:
+        assert {"training", "key", "lengths"} < set(inspect.signature(kind.__call__).parameters)
 
 
 def test_checkpoint_round_trip(build, tmp_path):
@@ -87,7 +106,7 @@ def test_one_trace_serves_any_batch_size_and_survives_as_a_saved_model(build, tm
 
 def test_every_variable_gets_a_gradient_and_one_batch_can_be_overfitted(build):
     model, x = build(), inputs_for(build)
-    labels = x % CLASSES if build.keywords.get("every_step") else tf.range(BATCH) % CLASSES
+    labels = x % CLASSES if build.args[1] == (*TEXT, CLASSES) else tf.range(BATCH) % CLASSES
     optimizer = Adam(model.trainable_variables, 0.004)
 
     @tf.function(autograph=False)

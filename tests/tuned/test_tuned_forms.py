@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from tests.ops.checking import assert_close, paddings, pairs, random, randoms, sizes
 from tfraw import devices, ops, tuned
-from tfraw.models import CNN
+from tfraw.config.words import ACTIVATIONS
+from tfraw.models import CNN, Stack
 from tfraw.tuned import dropout, fourier, processor, products, recurrence
 
 
@@ -222,6 +223,15 @@ def test_a_tape_inside_a_model_sees_every_tensor_between_two_ops(second_reader):
 
     shapes = [2, 6, 6, 1], [3, 3, 1, 9], [9]
     assert not tricks_taken(saliency, *(random(0).normal(size=size) for size in shapes), order=1)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("pool", ["pool2", "pool3:same:stride=2", "avg_pool2"])
+def test_a_stack_pools_first_only_past_what_never_decreases(activation, pool):
+    layers = f"conv3x2,{activation},{pool},dropout0.3"
+    stack = Stack((7, 6, 2), 2, dtype=tf.float64, layers=layers)
+    taken = tricks_taken(lambda x: stack(x, True, ops.Key(0)), random(0).normal(size=[2, 7, 6, 2]))
+    assert taken == ["pool_first"] * (activation != "gelu" and pool != "avg_pool2")
 
 
 def test_which_tricks_are_on(monkeypatch):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tfraw.config import words
+from tfraw.config.parsing import parse
 from tfraw.config.settings import OPTIMIZERS, Settings, check_names, is_stand_in
+from tfraw.config.words import KINDS
 from tfraw.errors import TfrawError, unknown
 
 
@@ -232,7 +233,7 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
             what = "a stack" if "layers" in given else model
             raise TfrawError(f"`{name}` applies to {' and '.join(takers)}, not to {what}{way_out}")
     if settings.layers:
-        words.parse(settings.layers)
+        parse(settings.layers)
     if model in RECIPES and RECIPES[model].reads and "dataset" not in given:
         example = "reviews.csv" if RECIPES[model].reads == "words" else "book.txt"
         raise TfrawError(f"{model} learns from your own text; name it, as in `dataset={example}`")
@@ -265,12 +266,9 @@ def _check_training(given: dict[str, Any], settings: Settings) -> None:
 
 
 def _fastest_mode(settings: Settings) -> str:
-    """XLA wins on dense layers, and loses to oneDNN on convolution and pooling.
-
-    In graph mode a recurrent layer compiles its own loops, and runs two at once.
-    """
     layers = layers_of(settings)
     if layers is None or settings.is_distributed or settings.plain:
         return "graph"
-    kinds = {word.kind for word in words.parse(layers)}
-    return "graph" if kinds & {"conv", "pool", "avg_pool", "lstm", "rnn"} else "xla"
+    return (
+        "xla" if all(KINDS[w.kind].suits_xla for w in parse(layers) if w.kind in KINDS) else "graph"
+    )

@@ -1,142 +1,171 @@
-"""Read a `layers` text such as `conv32x3:same,batch_norm,relu,pool2,dense128,relu`.
+"""The words of `layers`. Each is one entry: how it is written, its shape, and how it is built.
 
-A word is a kind, then its numbers, then any options, each after a colon.
+A rule gets the word's arguments as attributes of `w`, with `w.shape`, the shape of one input
+example, and `w.features`, its last axis. A builder also gets `w.layers` and `w.ops`, which this
+file must not import, and `w.weights`: the key, the type and any initializers.
 """
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfraw.errors import TfrawError, unknown
+from tfraw.errors import TfrawError
 
+Shape = tuple[int, ...]  # of one example: the batch axis is left out
+VECTOR, SEQUENCE, PICTURE = 1, 2, 3  # its number of axes
 ACTIVATIONS = ("relu", "leaky_relu", "gelu", "sigmoid", "tanh")
-INITIALIZERS = ("glorot_uniform", "he_normal", "truncated_normal", "orthogonal", "zeros")
-MOST_WORDS = 1000
 
 
 @dataclass(frozen=True)
 class Kind:
-    """How one kind of word is written: an example, the numbers it needs, its options' defaults."""
-
     example: str
-    numbers: tuple[str, ...] = ()
-    options: Mapping[str, Any] = field(default_factory=dict)
+    numbers: tuple[str, ...]  # that follow its name, with x between them
+    shape: Callable[[Any], Shape]
+    parameters: Callable[[Any], int]  # trainable
+    build: Callable[[Any], Any]
+    options: Mapping[str, Any] = field(default_factory=dict)  # with their defaults
+    takes: tuple[int, ...] = (VECTOR, SEQUENCE, PICTURE)
+    reshaped_by: str | None = None  # the word put in front of it for an input of more axes
+    mixes_steps: bool = False  # of a sequence, and so would see its padding
+    removes_steps: bool = False
+    gates: int = 0  # of a recurrent layer
+    suits_xla: bool = True  # oneDNN is faster at windows, and recurrent layers compile themselves
 
 
-_WEIGHTS = {"init": "glorot_uniform", "bias": 0.0}
-_WINDOW = {"padding": "VALID", "stride": None}
-KINDS = {
-    "dense": Kind("dense128", ("units",), _WEIGHTS),
-    "conv": Kind("conv32x3", ("filters", "size"), {**_WINDOW, "dilation": 1, **_WEIGHTS}),
-    "pool": Kind("pool2", ("size",), _WINDOW),
-    "avg_pool": Kind("avg_pool2", ("size",), _WINDOW),
-    "global_pool": Kind("global_pool"),
-    "flatten": Kind("flatten"),
-    "dropout": Kind("dropout0.25", ("rate",)),
-    "batch_norm": Kind(
-        "batch_norm", (), {"momentum": 0.99, "epsilon": 1e-3, "center": True, "scale": True}
-    ),
-    "antirectifier": Kind("antirectifier"),
-    **{name: Kind(name) for name in ACTIVATIONS},
-    "embedding": Kind("embedding64", ("units",)),
-    "lstm": Kind("lstm128", ("units",), {"sequences": False}),
-    "rnn": Kind("rnn128", ("units",), {"sequences": False}),
-    "time_distributed": Kind("time_distributed64", ("units",), _WEIGHTS),
-    "output": Kind("output", (), _WEIGHTS),
-}
-
-
-@dataclass(frozen=True)
-class Word:
-    """One layer as written. `arguments` holds its numbers and all of its options, by name."""
-
-    kind: str
-    arguments: Mapping[str, Any]
-    text: str
-
-
-def parse(layers: str) -> list[Word]:
-    """The words of a stack, or an error that points at the first wrong one."""
-    texts = [text.strip() for text in layers.split(",")]
-    if len(texts) > MOST_WORDS:
-        raise TfrawError(f"`layers` has {len(texts):,} words; the most is {MOST_WORDS:,}")
-    words = []
-    for place, text in enumerate(texts):
-        try:
-            words.append(_read_word(text))
-            if words[-1].kind == "output" and place < len(texts) - 1:
-                raise TfrawError("output is the dense layer to the classes, so it must come last")
-        except TfrawError as error:
-            raise pointing_at(place, texts, str(error)) from None
-    return words
-
-
-def pointing_at(place: int, texts: list[str], problem: str) -> TfrawError:
-    """An error that underlines one word of a stack."""
-    indent = sum(len(text) + 1 for text in texts[:place])
-    underline = " " * indent + "^" * max(1, len(texts[place]))
-    return TfrawError(f"in `layers`, {problem}\n  {','.join(texts)}\n  {underline}")
-
-
-def _read_word(text: str) -> Word:
-    if not text:
-        raise TfrawError("a word is missing; remove the extra comma")
-    head, *options = (part.strip() for part in text.lower().split(":"))
-    name, digits = re.fullmatch(r"([a-z_]*)(.*)", head, re.DOTALL).groups()  # type: ignore[union-attr]
-    if name == "softmax":
+def _slide(w: Any, channels: int, dilation: int = 1) -> Shape:
+    """What is left of a picture after sliding a window over it."""
+    span, (height, width, _) = (w.size - 1) * dilation + 1, w.shape
+    trimmed = span - 1 if w.padding == "VALID" else 0
+    if trimmed >= min(height, width):
         raise TfrawError(
-            "the loss applies softmax, and the dense layer to the classes is added; drop it"
+            f"a {span}x{span} window leaves less than one pixel of {height}x{width}; use a "
+            "smaller window, pool less, or add :same"
         )
-    if name not in KINDS:
-        raise unknown("layer", name or head, KINDS)
-    kind = KINDS[name]
-    numbers = digits.split("x") if digits else []
-    if len(numbers) != len(kind.numbers):
-        needs = " and ".join(kind.numbers) or "no number"
-        raise TfrawError(f"{name} takes {needs}, as in {kind.example}")
-    arguments = dict(kind.options)
-    for key, number in zip(kind.numbers, numbers, strict=True):
-        arguments[key] = _read_value(key, number)
-    for option in options:
-        key, _, value = (f"padding={option}" if option in ("same", "valid") else option).partition(
-            "="
-        )
-        if not kind.options:
-            raise TfrawError(f"{name} takes no options")
-        if key not in kind.options:
-            raise unknown(f"{name} option", key, kind.options)
-        arguments[key] = _read_value(key, value)
-    return Word(name, arguments, text)
+    return *(math.ceil((side - trimmed) / w.stride) for side in (height, width)), channels
 
 
-_Reader = tuple[Callable[[str], Any], Callable[[Any], bool], str]  # convert, allow, expected
-_COUNT: _Reader = (int, lambda n: 1 <= n <= 2e9, "a whole number from 1 to 2,000,000,000")
-_FRACTION: _Reader = (float, lambda x: 0 <= x < 1, "a number from 0 up to, but not including, 1")
-_SWITCH: _Reader = (
-    {"": True, "true": True, "false": False}.get,
-    lambda switch: switch is not None,
-    "true or false",
-)
-_READERS: dict[str, _Reader] = {
-    **dict.fromkeys(("units", "filters", "size", "stride", "dilation"), _COUNT),
-    **dict.fromkeys(("rate", "momentum"), _FRACTION),
-    **dict.fromkeys(("center", "scale", "sequences"), _SWITCH),
-    "epsilon": (float, lambda x: 0 < x < math.inf, "a number above 0"),
-    "bias": (float, math.isfinite, "a number"),
-    "padding": (str.upper, lambda name: name in ("SAME", "VALID"), "same or valid"),
-    "init": (str, lambda name: name in INITIALIZERS, f"one of {', '.join(INITIALIZERS)}"),
+def _same(w: Any) -> Shape:
+    return tuple(w.shape)
+
+
+def _none(_: Any) -> int:
+    return 0
+
+
+def _op(name: str, shape: Callable[[Any], Shape] = _same, op: str = "", **traits: Any) -> Kind:
+    """A word that is one op, with no numbers and no weights."""
+    return Kind(name, (), shape, _none, lambda w: getattr(w.ops, op or name), **traits)
+
+
+def _pool(example: str, op: str) -> Kind:
+    return Kind(
+        example,
+        ("size",),
+        shape=lambda w: _slide(w, w.features),
+        parameters=_none,
+        build=lambda w: w.layers.Lambda(
+            getattr(w.ops, op), size=w.size, strides=w.stride, padding=w.padding
+        ),
+        options={"padding": "VALID", "stride": None},  # unset, the size
+        takes=(PICTURE,),
+        suits_xla=False,
+    )
+
+
+def _recurrent(example: str, layer: str, gates: int) -> Kind:
+    return Kind(
+        example,
+        ("units",),
+        shape=lambda w: (w.shape[0], w.units) if w.sequences else (w.units,),
+        parameters=lambda w: (w.features + w.units + 1) * w.units * gates,
+        build=lambda w: getattr(w.layers, layer)(
+            w.features, w.units, return_sequences=w.sequences, **w.weights
+        ),
+        options={"sequences": False},
+        takes=(SEQUENCE,),
+        reshaped_by="rows",
+        gates=gates,
+        suits_xla=False,
+    )
+
+
+WEIGHTS = {"init": "glorot_uniform", "bias": 0.0}
+KINDS = {
+    "dense": Kind(
+        "dense128",
+        ("units",),
+        shape=lambda w: (w.units,),
+        parameters=lambda w: (w.features + 1) * w.units,
+        build=lambda w: w.layers.Dense(w.features, w.units, **w.weights),
+        options=WEIGHTS,
+        takes=(VECTOR,),
+        reshaped_by="flatten",
+        mixes_steps=True,
+        removes_steps=True,
+    ),
+    "conv": Kind(
+        "conv32x3",
+        ("filters", "size"),
+        shape=lambda w: _slide(w, w.filters, w.dilation),
+        parameters=lambda w: (w.size**2 * w.features + 1) * w.filters,
+        build=lambda w: w.layers.Conv2D(
+            *(w.features, w.filters, w.size),
+            **{"strides": w.stride, "padding": w.padding, "dilations": w.dilation, **w.weights},
+        ),
+        options={"padding": "VALID", "stride": 1, "dilation": 1, **WEIGHTS},
+        takes=(PICTURE,),
+        suits_xla=False,
+    ),
+    "pool": _pool("pool2", "max_pool"),
+    "avg_pool": _pool("avg_pool2", "average_pool"),
+    "global_pool": _op(
+        "global_pool",
+        lambda w: (w.features,),
+        "global_average_pool",
+        takes=(PICTURE, SEQUENCE),
+        removes_steps=True,
+    ),
+    "flatten": _op(
+        "flatten", lambda w: (math.prod(w.shape),), mixes_steps=True, removes_steps=True
+    ),
+    "rows": Kind(
+        "rows",
+        (),
+        shape=lambda w: (w.shape[0], w.shape[1] * w.features),
+        parameters=_none,
+        build=lambda w: w.ops.shapes.as_rows,
+        takes=(PICTURE,),
+    ),
+    "dropout": Kind("dropout0.25", ("rate",), _same, _none, lambda w: w.layers.Dropout(w.rate)),
+    "batch_norm": Kind(
+        "batch_norm",
+        (),
+        shape=_same,
+        parameters=lambda w: (w.center + w.scale) * w.features,
+        build=lambda w: w.layers.BatchNorm(w.features, **w.arguments, **w.weights),
+        options={"momentum": 0.99, "epsilon": 1e-3, "center": True, "scale": True},
+        mixes_steps=True,
+    ),
+    "antirectifier": _op("antirectifier", lambda w: (*w.shape[:-1], 2 * w.features)),
+    **{name: _op(name) for name in ACTIVATIONS},
+    "embedding": Kind(
+        "embedding64",
+        ("units",),
+        shape=lambda w: (*w.shape, w.units),
+        parameters=lambda w: w.vocabulary * w.units,
+        build=lambda w: w.layers.Embedding(w.vocabulary, w.units, **w.weights),
+    ),
+    "lstm": _recurrent("lstm128", "LSTM", gates=4),
+    "rnn": _recurrent("rnn128", "RNN", gates=1),
+    "time_distributed": Kind(
+        "time_distributed64",
+        ("units",),
+        shape=lambda w: (w.shape[0], w.units),
+        parameters=lambda w: (w.features + 1) * w.units,
+        build=lambda w: w.layers.TimeDistributed(w.layers.Dense(w.features, w.units, **w.weights)),
+        options=WEIGHTS,
+        takes=(SEQUENCE,),
+        reshaped_by="rows",
+    ),
 }
-
-
-def _read_value(key: str, text: str) -> Any:
-    convert, allows, expected = _READERS[key]
-    mistake = TfrawError(f"{key} is {text!r}; expected {expected}")
-    try:
-        value = convert(text)
-    except ValueError:
-        raise mistake from None
-    if not allows(value):
-        raise mistake
-    return value

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tfraw.config.parsing import parse
 from tfraw.config.recipes import RECIPES
 from tfraw.config.settings import Settings, check_names, stand_in
-from tfraw.config.words import parse
 from tfraw.data import splitting
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
 from tfraw.data.encoders import encoding, tokens

@@ -1,14 +1,15 @@
 """Thin `tf.Module`s: each makes a few variables in its constructor, and calls one op with them.
 
-A layer's `__call__` names only what it needs: `x`, and any of `training`, `key` and `lengths`.
+All are called alike, as `Layer` says, so they nest in `Sequential` and `Residual`.
 """
 
 from tfraw.layers import initializers
 from tfraw.layers.batch_norm import BatchNorm
-from tfraw.layers.layer import call, named_variables
+from tfraw.layers.containers import Residual, Sequential, TimeDistributed
+from tfraw.layers.dropout import Dropout
+from tfraw.layers.layer import Lambda, Layer, named_variables
 from tfraw.layers.linear import Conv2D, Dense, Embedding
 from tfraw.layers.recurrent import LSTM, RNN
-from tfraw.layers.stateless import Dropout, Lambda, TimeDistributed
 
 __all__ = [
     "LSTM",
@@ -19,8 +20,10 @@ __all__ = [
     "Dropout",
     "Embedding",
     "Lambda",
+    "Layer",
+    "Residual",
+    "Sequential",
     "TimeDistributed",
-    "call",
     "initializers",
     "named_variables",
 ]

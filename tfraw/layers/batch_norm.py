@@ -1,17 +1,19 @@
 """Batch normalisation, with moving statistics that are usable after a handful of steps."""
 
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
 from tfraw import ops
 from tfraw.errors import TfrawError
 from tfraw.layers.initializers import Initializer, ones, zeros
+from tfraw.layers.layer import Layer
 
 OfTensor = Callable[[tf.Tensor], tf.Tensor]
 
 
-class BatchNorm(tf.Module):
+class BatchNorm(Layer):
     """Standardises `features` along `axis`: by the batch in training, by moving averages otherwise.
 
     A regularizer is a function from gamma or beta to a cost, which training adds to the loss. A
@@ -62,7 +64,9 @@ class BatchNorm(tf.Module):
         )
         self.batches_seen = tf.Variable(tf.zeros([], dtype), trainable=False, name="batches_seen")
 
-    def __call__(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def __call__(
+        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
+    ) -> tf.Tensor:
         if x.shape[self.axis] != self.gamma.shape[0]:
             raise TfrawError(
                 f"this BatchNorm has {self.gamma.shape[0]} features, and axis {self.axis} of its "

@@ -1,22 +1,56 @@
-"""What tfraw asks of any layer or model: to be called, and to own its variables."""
+"""The one way in which every layer is called, and how any other function is adapted to it."""
 
+import abc
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from tfraw import ops
 
-def accepted(function: Callable[..., Any], **offered: Any) -> dict[str, Any]:
-    """Those of the `offered` keywords that `function` takes."""
+KEYWORDS = {"training", "key", "lengths"}
+
+
+class Layer(tf.Module, abc.ABC):
+    """`layer(x, training=..., key=..., lengths=...)`. Each reads only the keywords that it needs.
+
+    `key` decides what is random, and `lengths` says where the padding of each sequence starts.
+    """
+
+    @abc.abstractmethod
+    def __call__(
+        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
+    ) -> Any: ...
+
+
+class Lambda(Layer):
+    """Any function or module as a layer: `Lambda(ops.max_pool, size=2)`, `Lambda(lambda x: x * x)`.
+
+    It is passed those of `training`, `key` and `lengths` that it has a name for.
+    """
+
+    def __init__(self, function: Callable[..., tf.Tensor], **options: Any) -> None:
+        super().__init__()
+        self.function, self.options = function, options
+        self.takes = accepted(function, KEYWORDS - set(options))
+
+    def __call__(
+        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
+    ) -> tf.Tensor:
+        offered = {"training": training, "key": key, "lengths": lengths}
+        return self.function(x, **self.options, **{name: offered[name] for name in self.takes})
+
+
+def as_layer(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+    return function if set(accepted(function, KEYWORDS)) == KEYWORDS else Lambda(function)
+
+
+def accepted(function: Callable[..., Any], names: set[str]) -> list[str]:
+    """Those of the keywords that `function` takes."""
     parameters = inspect.signature(function).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    return {name: value for name, value in offered.items() if takes_any or name in parameters}
-
-
-def call(function: Callable[..., Any], *inputs: Any, **offered: Any) -> Any:
-    """Call `function` with the keywords that it takes, and leave out the others."""
-    return function(*inputs, **accepted(function, **offered))
+    return sorted(name for name in names if takes_any or name in parameters)
 
 
 def named_variables(module: tf.Module) -> dict[str, tf.Variable]:

@@ -1,12 +1,15 @@
 """The layers that own a kernel or a table."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from tfraw import ops
 from tfraw.layers.initializers import Initializer, glorot_uniform, small_uniform, zeros
+from tfraw.layers.layer import Layer
 
 
-class Dense(tf.Module):
+class Dense(Layer):
     """[batch, inputs] -> [batch, units]."""
 
     def __init__(
@@ -23,12 +26,17 @@ class Dense(tf.Module):
         self.kernel = tf.Variable(initializer([inputs, units], key, dtype), name="kernel")
         self.bias = tf.Variable(bias_initializer([units], key.fold(0), dtype), name="bias")
 
-    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+    def __call__(
+        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
+    ) -> tf.Tensor:
         return ops.dense(x, self.kernel, self.bias)
 
 
-class Conv2D(tf.Module):
-    """[batch, height, width, channels] -> [batch, new height, new width, filters]."""
+class Conv2D(Layer):
+    """[batch, height, width, channels] -> [batch, new height, new width, filters].
+
+    It does not pad unless asked to, as in Keras. `ops.conv2d` does: its default is SAME.
+    """
 
     def __init__(
         self,
@@ -51,11 +59,13 @@ class Conv2D(tf.Module):
         self.kernel = tf.Variable(initializer(shape, key, dtype), name="kernel")
         self.bias = tf.Variable(bias_initializer([filters], key.fold(0), dtype), name="bias")
 
-    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+    def __call__(
+        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
+    ) -> tf.Tensor:
         return ops.conv2d(x, self.kernel, self.bias, *self.window)
 
 
-class Embedding(tf.Module):
+class Embedding(Layer):
     """Token ids, [batch, time] -> [batch, time, dimension]."""
 
     def __init__(
@@ -70,5 +80,7 @@ class Embedding(tf.Module):
         super().__init__()
         self.table = tf.Variable(initializer([vocabulary, dimension], key, dtype), name="table")
 
-    def __call__(self, ids: tf.Tensor) -> tf.Tensor:
-        return ops.embedding(ids, self.table)
+    def __call__(
+        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
+    ) -> tf.Tensor:
+        return ops.embedding(x, self.table)

@@ -8,11 +8,12 @@ import tensorflow as tf
 from tfraw import ops
 from tfraw.errors import TfrawError
 from tfraw.layers.initializers import glorot_uniform, orthogonal
+from tfraw.layers.layer import Layer
 from tfraw.ops.recurrent import State
 from tfraw.ops.shapes import sizes
 
 
-class Recurrent(tf.Module):
+class Recurrent(Layer):
     """What `LSTM` and `RNN` share: the weights, the starting state and the choice of outputs.
 
     Calling one gives the last output, [batch, units], or with `return_sequences` every step's,
@@ -42,8 +43,14 @@ class Recurrent(tf.Module):
         )
         self.bias = tf.Variable(tf.repeat(tf.constant(self.gate_biases, dtype), units), name="bias")
 
-    def __call__(
-        self, x: tf.Tensor, lengths: tf.Tensor | None = None, state: State | None = None
+    def __call__(  # type: ignore[override]  # the same keywords, after its own two arguments
+        self,
+        x: tf.Tensor,
+        lengths: Any = None,
+        state: State | None = None,
+        *,
+        training: bool = False,
+        key: ops.Key | None = None,
     ) -> Any:
         output, state = self.advance(x, lengths, state)
         return (output, state) if self.return_state else output

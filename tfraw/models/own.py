@@ -13,7 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.errors import TfrawError, unknown
-from tfraw.layers.layer import accepted, call
+from tfraw.layers.layer import accepted
 
 
 def load_class(name: str) -> Callable[..., tf.Module]:
@@ -65,22 +65,28 @@ def build(
         sizes = dict(zip(parameters, (input_shape, classes), strict=False))
         sizes = {key: value for key, value in sizes.items() if _is_required(parameters[key])}
         known = {"input_shape": input_shape, "classes": classes, "num_classes": classes}
-        module = call(maker, **{**sizes, **known}, seed=seed, dtype=dtype, vocabulary=vocabulary)
+        offered = {**sizes, **known, "seed": seed, "dtype": dtype, "vocabulary": vocabulary}
+        module = maker(**{key: offered[key] for key in accepted(maker, set(offered))})
     if not isinstance(module, tf.Module):
         raise TfrawError(f"{name} gave a {type(module).__name__}; a model must be a tf.Module")
     return module
 
 
-def forward(model: tf.Module, x: tf.Tensor, **offered: Any) -> tf.Tensor:
-    """Call a user's model. It alone goes through AutoGraph, since it may branch on a tensor."""
-    doing, apply = f"calling {type(model).__name__}", _apply
-    if not tf.executing_eagerly():
-        apply = tf.autograph.to_graph(_apply)
-        doing += " on symbolic tensors (for values, and a debugger, train with `mode=eager`)"
-    if x.shape[0] is None:
-        doing += ", when x.shape[0] is None (use tf.shape(x)[0], or -1),"
-    with blamed_on(doing):
-        return apply(model, x, accepted(model, **offered))
+def adapted(model: tf.Module) -> Callable[..., tf.Tensor]:
+    """The model with a layer's signature. It alone needs AutoGraph: it may branch on a tensor."""
+    takes = accepted(model, {"training", "key"})
+
+    def call(x: tf.Tensor, **offered: Any) -> tf.Tensor:
+        doing, apply = f"calling {type(model).__name__}", _apply
+        if not tf.executing_eagerly():
+            apply = tf.autograph.to_graph(_apply)
+            doing += " on symbolic tensors (for values, and a debugger, train with `mode=eager`)"
+        if x.shape[0] is None:
+            doing += ", when x.shape[0] is None (use tf.shape(x)[0], or -1),"
+        with blamed_on(doing):
+            return apply(model, x, {name: offered[name] for name in takes})
+
+    return call
 
 
 def _apply(model: tf.Module, x: tf.Tensor, keywords: dict[str, Any]) -> tf.Tensor:

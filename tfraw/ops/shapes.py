@@ -10,6 +10,11 @@ def sizes(x: tf.Tensor) -> list[int | tf.Tensor]:
     return [tf.shape(x)[axis] if size is None else size for axis, size in enumerate(x.shape)]
 
 
+def as_rows(x: tf.Tensor) -> tf.Tensor:
+    """Pictures as sequences of their rows: [batch, height, width * channels]."""
+    return tf.reshape(x, [-1, x.shape[1], x.shape[2] * x.shape[3]])
+
+
 def require_sequence(x: tf.Tensor, name: str) -> None:
     if len(x.shape) != 3:
         raise TfrawError(

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from tfraw.config.parsing import parse
 from tfraw.config.recipes import is_own_model
 from tfraw.config.settings import Settings
-from tfraw.config.words import parse
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Validation
 

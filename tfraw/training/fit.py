@@ -17,5 +17,7 @@ def require_fit(settings: Settings, data: Preprocessing) -> None:
             f"{settings.model} cannot read {data.kind}, which {settings.dataset} holds; "
             f"try `model={suited}`"
         )
-    planned = plan(layers, data.shape, len(data.classes), len(data.vocabulary), data.every_step)
+    planned = plan(
+        layers, data.shape, (*data.shape * data.every_step, len(data.classes)), len(data.vocabulary)
+    )
     require_memory(planned, settings.batch_size)

@@ -13,7 +13,7 @@ from tfraw.config.recipes import is_own_model
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError, TfrawWarning
-from tfraw.layers import call, named_variables
+from tfraw.layers import named_variables
 from tfraw.models import own
 from tfraw.training import own_checks
 from tfraw.training.fit import require_fit
@@ -37,6 +37,7 @@ class Network:
         self.settings, self.preprocessing, self.dtype = settings, preprocessing, dtype
         self.is_own = is_own_model(settings.model)
         self.model = self._build_own(own_model) if self.is_own else self._build()
+        self.forward = own.adapted(self.model) if self.is_own else self.model
         self.variables = named_variables(self.model)
         self.trainable = {name: v for name, v in self.variables.items() if v.trainable}
         if self.is_own and (flaw := own_checks.flaw_of(self)):
@@ -68,8 +69,7 @@ class Network:
             x = ops.augment(x, key.fold(0), *warps)
         if settings.precision == "bfloat16" and x.dtype == tf.float32:
             x = tf.cast(x, tf.bfloat16)
-        forward = own.forward if self.is_own else call
-        logits = forward(self.model, x, training=training, key=None if key is None else key.fold(1))
+        logits = self.forward(x, training=training, key=None if key is None else key.fold(1))
         return tf.cast(logits, self.dtype)
 
     def scaled(self, inputs: tf.Tensor) -> tf.Tensor:
@@ -105,16 +105,14 @@ class Network:
         settings, data = self.settings, self.preprocessing
         require_fit(settings, data)
         if settings.layers:
-            return models.Stack(
-                *self._contract,
-                layers=settings.layers,
-                vocabulary=len(data.vocabulary),
-                every_step=data.every_step,
-            )
+            shape = (*data.shape * data.every_step, len(data.classes))
+            options = {"layers": settings.layers, "vocabulary": len(data.vocabulary)}
+            return models.Stack(data.shape, shape, settings.seed, self.dtype, **options)
         written_out = {"logistic": models.Logistic, "mlp": models.MLP, "cnn": models.CNN}
         activation = getattr(ops, settings.activation or "relu")
         sizes = {"filters": settings.filters, "hidden": settings.hidden, "activation": activation}
-        return call(written_out[settings.model], *self._contract, **sizes)
+        given = {name: size for name, size in sizes.items() if getattr(settings, name)}
+        return written_out[settings.model](*self._contract, **given)
 
     def _build_own(self, own_model: Any) -> tf.Module:
         name, data = self.settings.model, self.preprocessing
