@@ -99,3 +99,44 @@ class TestPenalties:
     @pytest.mark.parametrize("op", [ops.l1_penalty, ops.l2_penalty])
     def test_modes_agree(self, op):
         check_modes(op, weights=random(0).normal(size=[3, 4]))
+
+
+class TestBinaryCrossEntropy:
+    def test_by_hand(self):
+        logits = tf.math.log([[3.0, 3.0]])  # both probabilities are 3/4
+        loss = ops.binary_cross_entropy(logits, tf.constant([[1.0, 0.0]]))
+        assert_close(loss, [(math.log(4 / 3) + math.log(4)) / 2])
+
+    def test_a_confident_mistake_costs_a_lot_but_not_infinity(self):
+        logits, targets = tf.constant([[1000.0], [-1000.0]]), tf.constant([[0.0], [1.0]])
+        assert_close(ops.binary_cross_entropy(logits, targets), [1000, 1000])
+
+    @given(random=randoms, shape=shapes)
+    def test_values_and_gradients(self, random, shape):
+        logits, targets = 3 * random.normal(size=shape), random.uniform(size=shape)
+        check(ops.binary_cross_entropy, logits=logits, targets=targets)
+
+    def test_modes(self):
+        logits, targets = random(0).uniform(size=[2, 3, 4])
+        check_modes(ops.binary_cross_entropy, logits=logits, targets=targets)
+
+
+class TestMeanSquaredError:
+    def test_by_hand(self):
+        loss = ops.mean_squared_error(tf.constant([[1.0, 5.0]]), tf.constant([[2.0, 2.0]]))
+        assert_close(loss, [(1 + 9) / 2])
+
+    @given(random=randoms, shape=shapes)
+    def test_values_and_gradients(self, random, shape):
+        predictions, targets = random.normal(size=[2, *shape])
+        check(ops.mean_squared_error, predictions=predictions, targets=targets)
+
+    def test_modes(self):
+        predictions, targets = random(0).normal(size=[2, 3, 4])
+        check_modes(ops.mean_squared_error, predictions=predictions, targets=targets)
+
+
+@pytest.mark.parametrize("loss", [ops.binary_cross_entropy, ops.mean_squared_error])
+def test_a_column_is_never_broadcast_against_a_row(loss):
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        loss(tf.ones([3, 1]), tf.ones([3]))

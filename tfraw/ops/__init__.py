@@ -1,7 +1,7 @@
 """Pure functions on tensors: the mathematics of every layer, with no variables of their own.
 
-Each has a NumPy twin in `tfraw.reference` and an entry in `tfraw.ops.catalogue`. They work in any
-TensorFlow program.
+Each has a NumPy reference in `tfraw.reference` and an entry in `tfraw.ops.catalogue`. They work in
+any TensorFlow program.
 """
 
 from tfraw.ops.activations import antirectifier, gelu, leaky_relu, relu, sigmoid, softmax, tanh
@@ -9,10 +9,12 @@ from tfraw.ops.convolution import conv2d
 from tfraw.ops.linear import dense, embedding, flatten, time_distributed
 from tfraw.ops.losses import (
     accuracy,
+    binary_cross_entropy,
     categorical_cross_entropy,
     correct,
     l1_penalty,
     l2_penalty,
+    mean_squared_error,
     sparse_cross_entropy,
 )
 from tfraw.ops.normalization import batch_norm, normalize
@@ -28,6 +30,7 @@ __all__ = [
     "augment",
     "average_pool",
     "batch_norm",
+    "binary_cross_entropy",
     "categorical_cross_entropy",
     "conv2d",
     "correct",
@@ -43,6 +46,7 @@ __all__ = [
     "lstm",
     "lstm_cell",
     "max_pool",
+    "mean_squared_error",
     "noise",
     "normalize",
     "relu",

@@ -1,4 +1,4 @@
-"""Every op, with its equation, its NumPy twin and a tiny example.
+"""Every op, with its equation, its NumPy reference and a tiny example.
 
 The op tests, the exercises and `explain` all read this list.
 """
@@ -41,13 +41,13 @@ class Entry:
         return (inspect.getdoc(self.function) or "").split("\n\n")
 
     def run_reference(self, arguments: Mapping[str, Any]) -> Any:
-        """The twin's `(output, backward)`. An op among the arguments gives way to its own twin."""
-        twins = {
+        """Its `(output, backward)`. An op among the arguments is replaced by its own reference."""
+        references = {
             name: getattr(reference, value.__name__)
             for name, value in arguments.items()
             if callable(value)
         }
-        return self.reference(**{**arguments, **twins})
+        return self.reference(**{**arguments, **references})
 
 
 CATALOGUE: dict[str, Entry] = {}
@@ -104,6 +104,8 @@ for _activation in (ops.relu, ops.leaky_relu, ops.gelu, ops.sigmoid, ops.tanh, o
 _add(ops.softmax, "logits", logits=_LOGITS)
 _add(ops.categorical_cross_entropy, "logits targets", logits=_LOGITS, targets=np.eye(3)[_LABELS])
 _add(ops.sparse_cross_entropy, "logits", logits=_LOGITS, labels=_LABELS)
+_add(ops.binary_cross_entropy, "logits targets", logits=_ROW, targets=_real([0, 1, 1, 0]))
+_add(ops.mean_squared_error, "predictions targets", predictions=_ROW, targets=_real([0, 1, 1, 0]))
 _add(ops.correct, "", logits=_LOGITS, labels=_LABELS)
 _add(ops.accuracy, "", logits=_LOGITS, labels=_LABELS)
 _add(ops.l1_penalty, "weights", weights=_ROW, strength=0.1)

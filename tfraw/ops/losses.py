@@ -1,7 +1,8 @@
 """How wrong, and how right, a network is.
 
-The losses start from logits: the logarithm of a rounded softmax would lose the small probabilities
-that matter most.
+The cross-entropies start from logits: the logarithm of a rounded softmax would lose the small
+probabilities that matter most. Where targets must have the shape of the outputs, that is checked,
+because [n] against [n, 1] would broadcast to [n, n] in silence.
 """
 
 import tensorflow as tf
@@ -33,6 +34,28 @@ def sparse_cross_entropy(logits: tf.Tensor, labels: tf.Tensor, smoothing: float 
     if not smoothing:
         return loss
     return (1 - smoothing) * loss - smoothing * tf.reduce_mean(tf.nn.log_softmax(logits), axis=-1)
+
+
+@op()
+def binary_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    """The loss of yes-or-no answers, each with a logit of its own: [..., answers] -> [...].
+
+    p = sigmoid(logits)
+    y = -mean_k (targets[k] * log(p[k]) + (1 - targets[k]) * log(1 - p[k]))
+    """
+    return tf.reduce_mean(
+        tf.nn.softplus(logits) - tf.ensure_shape(targets, logits.shape) * logits, axis=-1
+    )
+
+
+@op()
+def mean_squared_error(predictions: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    """The loss of each example's predicted numbers: [..., values] -> [...].
+
+    y = mean_k (predictions[k] - targets[k])^2
+    """
+    errors = predictions - tf.ensure_shape(targets, predictions.shape)
+    return tf.reduce_mean(tf.square(errors), axis=-1)
 
 
 @op()

@@ -1,6 +1,6 @@
 """Every op again in NumPy, with its backward pass derived by hand. TensorFlow is never imported.
 
-A function here takes what its twin in `tfraw.ops` takes, and returns `(output, backward)`.
+A function here takes what its namesake in `tfraw.ops` takes, and returns `(output, backward)`.
 `backward` takes the loss's gradient by the output, `dy`, and returns its gradient by each
 differentiable input, by name.
 """
@@ -17,10 +17,12 @@ from tfraw.reference.activations import (
 from tfraw.reference.linear import dense, embedding, flatten, time_distributed
 from tfraw.reference.losses import (
     accuracy,
+    binary_cross_entropy,
     categorical_cross_entropy,
     correct,
     l1_penalty,
     l2_penalty,
+    mean_squared_error,
     sparse_cross_entropy,
 )
 from tfraw.reference.normalization import batch_norm, normalize
@@ -35,6 +37,7 @@ __all__ = [
     "augment",
     "average_pool",
     "batch_norm",
+    "binary_cross_entropy",
     "categorical_cross_entropy",
     "conv2d",
     "correct",
@@ -50,6 +53,7 @@ __all__ = [
     "lstm",
     "lstm_cell",
     "max_pool",
+    "mean_squared_error",
     "noise",
     "normalize",
     "relu",

@@ -26,6 +26,24 @@ def sparse_cross_entropy(logits: Array, labels: Array, smoothing: float = 0.0) -
     return y, lambda dy: {"logits": backward(dy)["logits"]}
 
 
+def binary_cross_entropy(logits: Array, targets: Array) -> Result:
+    log_p, log_not_p = -np.logaddexp(0, -logits), -np.logaddexp(0, logits)
+
+    def backward(dy: Array) -> Gradients:
+        each = dy[..., None] / logits.shape[-1]
+        return {"logits": each * (np.exp(log_p) - targets), "targets": each * (log_not_p - log_p)}
+
+    return -(targets * log_p + (1 - targets) * log_not_p).mean(-1), backward
+
+
+def mean_squared_error(predictions: Array, targets: Array) -> Result:
+    def backward(dy: Array) -> Gradients:
+        slope = dy[..., None] * 2 * (predictions - targets) / predictions.shape[-1]
+        return {"predictions": slope, "targets": -slope}
+
+    return ((predictions - targets) ** 2).mean(-1), backward
+
+
 def correct(logits: Array, labels: Array) -> Result:
     return (logits.argmax(-1) == labels).astype(logits.dtype), no_gradient
 
