@@ -16,24 +16,24 @@ from PIL import Image
 import tfraw
 
 MAIN = [sys.executable, str(Path(__file__).parents[1] / "main.py")]
-_IMPORT = "from tfraw.cli import terminal; terminal.set_up(True); terminal.import_tensorflow()"
+_IMPORT = "from tfraw import startup; startup.owns_the_process = True; startup.import_tensorflow()"
 # Runs a command, and reports the time from the end of TensorFlow's import to the end of the
 # command, or to the start of the first training step.
 _AFTER_IMPORT = """
 import os, sys, time, tfraw.cli
-from tfraw.cli import terminal
+from tfraw import startup
 def report(*_):
     print(time.perf_counter() - start, file=sys.stderr, flush=True)
     os._exit(0)
-def timed(*arguments, original=terminal.import_tensorflow, **options):
+def timed(*arguments, original=startup.import_tensorflow, **options):
     global start
     original(*arguments, **options)
     start = time.perf_counter()
     if sys.argv[1] == "train":
-        from tfraw.training.runner import Trainer
-        run = Trainer.run
-        Trainer.run = lambda self, *_: report(run(self, 1))
-terminal.import_tensorflow = timed
+        from tfraw.training.runner import StepRunner
+        run = StepRunner.run
+        StepRunner.run = lambda self, batches, *_, **__: report(run(self, batches, 1))
+startup.import_tensorflow = timed
 assert tfraw.cli.main() == 0
 report()
 """

@@ -11,6 +11,7 @@ from tfraw.config.recipes import layers_of, resolve
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Dataset, Preprocessing, Split
 from tfraw.data.loading import load
+from tfraw.tasks import Classify, NextToken
 
 BATCHES = 20  # distinct batches that a peer cycles through, already scaled and in memory
 
@@ -97,12 +98,7 @@ def build(name: str) -> Workload:
     )
     dataset = _MADE_UP[made_up]() if made_up in _MADE_UP else load(settings)
     data = dataset.preprocessing
-    layers = plan(
-        layers_of(settings),
-        data.shape,
-        (*data.shape * data.every_step, len(data.classes)),
-        len(data.vocabulary),
-    )
+    layers = plan(layers_of(settings), data.shape, data.task.output_shape, len(data.vocabulary))
     return Workload(settings, dataset, layers)
 
 
@@ -111,11 +107,12 @@ def _dataset(
 ) -> Dataset:
     split = Split(inputs, targets.astype(np.int32))
     names = tuple(map(str, range(classes)))
+    task = NextToken(names, window=inputs.shape[1]) if kind == "characters" else Classify(names)
     return Dataset(
         split,
         split,
         split,
-        Preprocessing(kind, inputs.shape[1:], names, inputs.dtype.name, **encoding),
+        Preprocessing(kind, inputs.shape[1:], task, inputs.dtype.name, **encoding),
     )
 
 

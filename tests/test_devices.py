@@ -25,10 +25,10 @@ def test_a_run_names_its_device_and_an_idle_gpu_once(command, tmp_path, monkeypa
 
 
 def test_running_out_of_memory_is_explained(command, monkeypatch):
-    def exhausted(*_):
+    def exhausted(*_, **__):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
 
-    monkeypatch.setattr("tfraw.training.runner.Trainer.run", exhausted)
+    monkeypatch.setattr("tfraw.training.runner.StepRunner.run", exhausted)
     assert "ran out of memory; lower --batch_size" in command(*TRAIN).err
 
 

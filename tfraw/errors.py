@@ -16,6 +16,10 @@ class DamagedError(TfrawError):
     """A checkpoint cannot be read."""
 
 
+class NotFiniteError(ArithmeticError):
+    """The training loop met a NaN or an infinity. It becomes a `DivergedError`, with the cause."""
+
+
 class DivergedError(TfrawError):
     """The loss or a weight stopped being a finite number."""
 

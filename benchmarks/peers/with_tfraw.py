@@ -5,20 +5,16 @@ from dataclasses import replace
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import Workload
 from tfraw.training.network import Network
-from tfraw.training.runner import Trainer
+from tfraw.training.runner import StepRunner
 from tfraw.training.scoring import Evaluator
 
 
 def trainers(work: Workload, plain: bool = False) -> Ways:
     settings = replace(work.settings, plain=True, mode="graph") if plain else work.settings
-    trainer = Trainer(Network(settings, work.dataset.preprocessing))
-    assert trainer.network.parameters == work.parameters
-    trainer.feed(work.dataset.train)
-
-    def train(steps: int) -> None:
-        assert trainer.run(steps).totals[0] == steps
-
-    yield f"{settings.mode} mode", train
+    runner = StepRunner(Network(settings, work.dataset.preprocessing))
+    assert runner.network.parameters == work.parameters
+    batches = runner.batches(work.dataset.train)
+    yield f"{settings.mode} mode", lambda steps: runner.run(batches, steps)
 
 
 def predictors(work: Workload, count: int, plain: bool = False) -> Ways:

@@ -8,13 +8,13 @@ from tfraw import TfrawError
 from tfraw.data.encoders.tokens import encode_characters
 
 # After "ab" comes "c" or "d" by turns, so only a model that carries its state can go on.
-BOOK = "abc abd é " * 300
+CORPUS = "abc abd é " * 300
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("characters")
-    (folder / "book.txt").write_text(BOOK, encoding="utf-8")
+    (folder / "book.txt").write_text(CORPUS, encoding="utf-8")
     settings = {
         "layers": "embedding8,lstm24",
         "max_length": 23,
@@ -27,7 +27,7 @@ def run(tmp_path_factory):
 
 def test_it_learns_and_padding_is_not_scored(run):
     scores = tfraw.evaluate(run)
-    assert scores.examples == len(BOOK) // 10 - 1
+    assert scores.examples == len(CORPUS) // 10 - 1
     assert scores.loss == run.test_loss < 0.15
 
 
@@ -35,7 +35,7 @@ def test_the_state_is_carried_forward(command, run):
     ran = command(
         "generate", run.run_dir, "--prompt=abc ab", "--length=24", "--temperature=0", "--json"
     )
-    assert json.loads(ran.out)["text"] == BOOK[:30]
+    assert json.loads(ran.out)["text"] == CORPUS[:30]
 
 
 def test_each_character_is_the_likeliest_given_the_whole_text_before_it(run):
@@ -51,12 +51,12 @@ def test_a_seed_repeats_and_only_real_characters_come(run):
         tfraw.generate(run, length=80, temperature=50.0, seed=seed) for seed in (0, 0, 1)
     )
     assert first == again != other
-    assert (len(first), set(first)) == (80, set(BOOK))
+    assert (len(first), set(first)) == (80, set(CORPUS))
 
 
-def test_the_length_of_a_turn_changes_nothing(run, monkeypatch):
+def test_the_length_of_a_chunk_changes_nothing(run, monkeypatch):
     whole = tfraw.generate(run, length=50, temperature=2.0)
-    monkeypatch.setattr("tfraw.inference.generate._TURN", 7)
+    monkeypatch.setattr("tfraw.inference.generate._CHUNK", 7)
     assert tfraw.generate(run, length=50, temperature=2.0) == whole
 
 

@@ -9,7 +9,7 @@ from tfraw.config.plan import plan
 from tfraw.config.recipes import layers_of, resolve
 from tfraw.models import CNN, MLP, Logistic, Stack
 from tfraw.training.network import Network
-from tfraw.training.runner import Trainer
+from tfraw.training.runner import StepRunner
 
 PARAMETERS = {
     "logistic": 7_850,
@@ -61,14 +61,17 @@ def test_more_padding_changes_nothing(layers):
 
 def test_the_cnn_has_the_same_loss_step_by_step_as_in_tensorflow_1():
     data = digits()
-    trainer = Trainer(Network(resolve(model="cnn"), data.preprocessing))
-    trainer.feed(data.train)
-    start = {name: variable.numpy() for name, variable in trainer.network.variables.items()}
+    runner = StepRunner(Network(resolve(model="cnn"), data.preprocessing))
+    ours, theirs = runner.batches(data.train), runner.batches(data.train)
+    start = {name: variable.numpy() for name, variable in runner.network.variables.items()}
     batches, losses = [], []
     for _ in range(10):
-        batch = trainer.next_batch()
+        block, index, _ = theirs.take(1)
+        batch = runner.network.batch(*(tensor[index] for tensor in block))
         batches.append((batch.inputs.numpy() / 255, np.eye(10)[batch.targets]))
-        losses.append(float(trainer.run(1).totals[1]))
+        runner.run(ours, 1)
+        losses.append(runner.totals[1])
+        runner.totals = np.zeros(3)
 
     v1 = tf.compat.v1
     with v1.Graph().as_default(), v1.Session() as session:

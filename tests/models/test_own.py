@@ -49,7 +49,7 @@ def test_it_trains_and_its_file_runs_again_only_when_named(command, tmp_path):
     [
         ({"extra": "self.spare = tf.Variable(1.0)"}, "no gradient reaches spare"),
         ({"extra": "1 / 0"}, "net.py, line 10: ZeroDivisionError"),
-        ({"result": "logits[:, :3]"}, "returns shape (2, 3); expected logits of shape (2, 10)"),
+        ({"result": "logits[:, :3]"}, "returns shape (2, 3); expected outputs of shape (2, 10)"),
         ({"result": "logits @ logits"}, "net.py, line 16: ValueError"),
         ({"result": "tf.reshape(logits, [x.shape[0], -1])"}, "use tf.shape(x)[0]"),
         ({"result": "logits +"}, "SyntaxError"),

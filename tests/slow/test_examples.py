@@ -18,4 +18,8 @@ def test_the_example_runs_and_learns(name, tmp_path):
     arguments = COMMANDS.get(name, [sys.executable, EXAMPLES / name])
     ran = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=900)
     assert ran.returncode == 0, ran.stderr
+    if name == "custom_task.py":
+        squared, robust = map(float, re.findall(r"test rmse (\S+)", ran.stdout))
+        assert robust < 0.15 < 0.5 < squared
+        return
     assert float(re.search(r"test accuracy (\S+)\n$", ran.stdout)[1]) > 0.9

@@ -18,7 +18,7 @@ from tests.fixtures import MAIN, assert_same_weights, in_a_process
 from tfraw.runs.folder import RunFolder
 
 KILLS = int(os.environ.get("KILLS", "6"))
-# A checkpoint after every turn, so that much of the time goes on writing them.
+# A checkpoint after every chunk, so that much of the time goes on writing them.
 FLAGS = [
     "--layers=dense256,batch_norm,relu,dropout0.2",
     "--mode=graph",

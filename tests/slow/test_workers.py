@@ -32,7 +32,6 @@ import sys, tfraw.cli, tensorflow as tf
 (cpu,) = tf.config.list_physical_devices("CPU")
 tf.config.set_visible_devices([], "GPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-sys.exit(tfraw.cli.main())
 """
 
 
@@ -83,12 +82,37 @@ def assert_succeed(processes):
 
 def test_two_devices_and_then_one(tmp_path):
     flags = [*FLAGS, "--steps=30", "--strategy=mirrored", f"--run_dir={tmp_path / 'run'}"]
-    arguments = [sys.executable, "-c", TWO_DEVICES, *flags]
+    arguments = [sys.executable, "-c", TWO_DEVICES + "sys.exit(tfraw.cli.main())", *flags]
     ran = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True, timeout=180)
     assert "2 replicas" in ran.stderr
     assert ran.returncode == 0, ran.stderr
     tfraw.train(tmp_path / "run", resume=True, steps=40, strategy="one_device")
     assert_trained_as_one_device(tmp_path / "run", tmp_path / "alone")
+
+
+def test_two_devices_regress_as_one_does_and_obey_plain(tmp_path):
+    script = """
+import numpy as np
+
+x = np.random.default_rng(0).normal(size=[200, 3])
+settings = dict(layers="dense8,tanh", task="regress", dataset=(x, x[:, :2] ** 2), steps=30)
+errors = [
+    tfraw.train(strategy=strategy, batch_size=13, mode="graph", **settings).test_rmse
+    for strategy in ("mirrored", "one_device")
+]
+np.testing.assert_allclose(*errors, rtol=1e-4)
+
+for plain in (False, True):
+    training = tfraw.Training(tfraw.prepare(strategy="mirrored", plain=plain, **settings))
+    runner = training.runner
+    arguments = runner.arguments(*runner.batches(training.dataset.train).take(1), False)
+    graph = runner.compiled.get_concrete_function(*arguments).graph
+    kinds = [op.type for op in graph.get_operations()]
+    print(training.cluster.replicas, kinds.count("ResourceApplyAdam"))
+"""
+    arguments = [sys.executable, "-c", TWO_DEVICES + script]
+    ran = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=180)
+    assert ran.stdout == "2 8\n2 0\n", ran.stderr
 
 
 def test_two_workers_of_whom_only_the_chief_writes(launch, tmp_path):

@@ -16,6 +16,7 @@ from tfraw.models import MLP, Stack
 from tfraw.study.comparisons import digest
 from tfraw.study.comparisons.compare import Spread, within_noise
 from tfraw.study.comparisons.trials import lay_out
+from tfraw.tasks import Classify
 
 SMALL = ("--steps=20", "--max_examples=300", "--mode=graph")
 
@@ -147,4 +148,7 @@ def test_a_mistake_in_any_variant_stops_it_before_the_first(command, tmp_path, a
     ],
 )
 def test_noise(best, other, expected):
-    assert within_noise(Spread.of(best), Spread.of(other), examples=5000) == expected
+    assert (
+        within_noise(Spread.of(best), Spread.of(other), Classify.metric.standard_error(0.9, 5000))
+        == expected
+    )

@@ -97,6 +97,16 @@ class TestGraph:
             )
             assert ("ResourceApplyAdam" in parts) != plain
 
+    def test_the_tricks_in_use_are_listed(self, command):
+        flags = ("--layers=conv4x3,tanh,pool2", "--max_examples=20")
+        assert "pool_first rewrites the order" in command("summary", *flags).out
+        tuned, plain = (
+            json.loads(command("graph", *flags, "--part=step", "--json", each).out)
+            for each in ("--noplain", "--plain")
+        )
+        assert (tuned["tricks"], plain["tricks"]) == (["fused_update", "pool_first"], [])
+        assert plain["text"].startswith("speed tricks: none")
+
     def test_the_listing_can_be_computed_as_it_is_written(self):
         graph = tfraw.graph(part="step", plain=True, dataset=digits(), **SMALL_CNN)
         assert re.search(r"Mul\(%\d+, %\d+:1\)", graph.text)  # the loss's second output
@@ -129,6 +139,7 @@ class TestGraph:
         assert "MatMul + BiasAdd + Relu" in optimized.text
         shape_of = {each.name: each.shape for each in optimized.operations}
         relus = [each for each in optimized.operations if each.type == "Relu"]
+        assert relus
         assert all(each.shape == shape_of[each.inputs[0]] for each in relus)
         assert len(optimized.operations) < len(traced.operations)
 
@@ -172,17 +183,23 @@ class TestProfile:
         monkeypatch.setattr(profile, "_SECONDS", 0.01)
         run = tfraw.open_run(mlp_run)
         found = tfraw.profile(run, mode=mode)
+        assert found.tricks == ["many_steps", "fused_update"][: 2 if mode == "graph" else 1]
         assert {("dense1", "forward"), ("dense1", "gradient")} <= {
             (k.layer, k.part) for k in found.kernels if k.gflops
         }
-        assert [way.name for way in found.ways if way.step_ms] == ["eager", "graph", "xla", "plain"]
+        assert [each.name for each in found.ways if each.step_ms] == [
+            "eager",
+            "graph",
+            "xla",
+            "plain",
+        ]
         np.testing.assert_equal(
             {name: v.numpy() for name, v in run.network.variables.items()}, weights_of(mlp_run)
         )
 
     def test_a_fused_kernel_counts_for_the_layer_of_its_product(self, monkeypatch):
         monkeypatch.setattr(profile, "_SECONDS", 0.01)
-        monkeypatch.setattr(profile, "_WAYS", {})
+        monkeypatch.setattr(profile, "_MODES", {})
         found = tfraw.profile(layers="conv8x3,relu,pool2,dense16,relu", dataset=digits())
         forward = {k.layer for k in found.kernels if k.gflops and k.part == "forward"}
         assert forward == {"conv1", "dense1", "output"}

@@ -40,7 +40,8 @@ def test_a_released_run_opens_under_such_a_name(tmp_path):
 
 
 def test_a_run_opens_while_its_checkpoints_are_being_replaced(mlp_run, tmp_path):
-    writer, reader = (Checkpoints(tmp_path, tfraw.open_run(mlp_run).evaluator) for _ in range(2))
+    runs = [tfraw.open_run(mlp_run) for _ in range(2)]
+    writer, reader = (Checkpoints(tmp_path, run.model, run.evaluator.probe) for run in runs)
     writer.save(0)
 
     def replace_it_again_and_again():

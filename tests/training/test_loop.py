@@ -13,14 +13,13 @@ from tests.fixtures import assert_same_weights, digits, weights_of
 from tests.ops.checking import assert_close
 from tfraw import TfrawError, ops, reference
 from tfraw.config.recipes import resolve
-from tfraw.data.dataset import Split
 from tfraw.errors import DivergedError, Interrupted, TfrawWarning
 from tfraw.models import MLP, Logistic
 from tfraw.optimizers import SGD
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Validation
 from tfraw.training.network import Network
-from tfraw.training.runner import Trainer
+from tfraw.training.runner import StepRunner
 from tfraw.training.scoring import Evaluator
 
 # Every source of state and of randomness at once.
@@ -37,17 +36,22 @@ def rows(folder):
     return [row[:-1] for row in csv.reader((folder / "metrics.csv").read_text().splitlines())]
 
 
-def trainer_for(**settings):
-    trainer = Trainer(Network(resolve(**settings), digits().preprocessing))
-    trainer.feed(digits().train)
-    return trainer
+def runner_for(**settings):
+    return StepRunner(Network(resolve(**settings), digits().preprocessing))
+
+
+def loss_of_steps(runner, steps, split=None):
+    """The sum of the losses of the next steps."""
+    before = runner.totals[1]
+    runner.run(runner.batches(split or digits().train), steps)
+    return runner.totals[1] - before
 
 
 def test_the_run_folder(mlp_run):
     config, result = (
         json.loads((mlp_run / f"{name}.json").read_text()) for name in ("config", "result")
     )
-    assert (config["format_version"], config["hidden"], config["classes"][3]) == (1, 32, "3")
+    assert (config["format_version"], config["hidden"], config["classes"][3]) == (2, 32, "3")
     assert {
         "steps",
         "parameters",
@@ -78,7 +82,7 @@ def test_an_interrupted_run_resumes_bit_for_bit(tmp_path, mode):
 
     with pytest.raises(Interrupted):
         interrupt_between_validations()
-    assert 10 < training.step < 20
+    assert 10 < training.runner.step < 20
     resumed = train(tmp_path / "broken", resume=True)
     assert_same_weights(whole, resumed)
     assert rows(whole.run_dir) == rows(resumed.run_dir)
@@ -110,12 +114,10 @@ def test_validation_and_extension_never_change_the_weights(tmp_path):
 def test_all_modes_draw_the_same_masks_and_none_in_evaluation():
     losses = []
     for settings in ({"mode": "eager"}, {"mode": "graph"}, {"mode": "xla"}, {"plain": True}):
-        trainer = trainer_for(layers="dropout0.5", learning_rate=1e-12, **settings)
-        trainer.feed(
-            Split(digits().train.inputs[:1], digits().train.targets[:1])
-        )  # only masks vary
-        losses.append([float(trainer.run(1).totals[1]) for _ in range(3)])
-        logits = Evaluator(trainer.network).logits(np.repeat(digits().test.inputs[:1], 2, axis=0))
+        runner = runner_for(layers="dropout0.5", learning_rate=1e-12, **settings)
+        one = digits().train.sample(1)  # so that only the masks vary
+        losses.append([loss_of_steps(runner, 1, one) for _ in range(3)])
+        logits = Evaluator(runner.network).logits(np.repeat(digits().test.inputs[:1], 2, axis=0))
         assert_close(logits[0], logits[1])
     assert len(set(np.round(losses[0], 4))) == 3
     assert_close(losses, [losses[0]] * 4)
@@ -123,14 +125,14 @@ def test_all_modes_draw_the_same_masks_and_none_in_evaluation():
 
 @pytest.mark.parametrize("settings", [{"mode": "graph"}, {"mode": "xla"}, {"plain": True}], ids=str)
 def test_the_step_and_the_evaluation_are_traced_once(tmp_path, settings):
-    job = tfraw.prepare(
+    setup = tfraw.prepare(
         tmp_path, dataset=digits(), model="logistic", steps=300, validate_every=77, **settings
     )
-    training = tfraw.Training(job)
+    training = tfraw.Training(setup)
     calls, scaled = [], training.network.scaled
     training.network.scaled = lambda inputs: calls.append(inputs) or scaled(inputs)
     assert sum(isinstance(event, Validation) for event in training) == 5
-    assert training.trainer.compiled.experimental_get_tracing_count() == 1
+    assert training.runner.compiled.experimental_get_tracing_count() == 1
     assert len(calls) == 2  # the Python of the forward pass ran once for each
 
 
@@ -144,9 +146,10 @@ def test_evaluation_counts_each_example_once(mlp_run, count):
     )
     logits = hidden @ w["output_kernel"] + w["output_bias"]
     score = run.evaluator.score(split)
-    assert score.accuracy == np.mean(logits.argmax(1) == split.targets)
+    assert score.metric == np.mean(logits.argmax(1) == split.targets)
     assert_close(score.loss, reference.sparse_cross_entropy(logits, split.targets)[0].mean())
-    assert np.array_equal(score.confusion(10).sum(1), np.bincount(split.targets, minlength=10))
+    confusion = run.task.details(score)["confusion"]
+    assert np.array_equal(np.sum(confusion, 1), np.bincount(split.targets, minlength=10))
 
 
 def test_layers_csv_describes_the_last_step(tmp_path):
@@ -164,9 +167,9 @@ def test_layers_csv_describes_the_last_step(tmp_path):
 )
 def test_bfloat16_keeps_float32_weights_and_nearly_the_same_loss(layers):
     full, half = (
-        trainer_for(layers=layers, batch_size=16, precision=p) for p in ("float32", "bfloat16")
+        runner_for(layers=layers, batch_size=16, precision=p) for p in ("float32", "bfloat16")
     )
-    losses = [float(trainer.run(3).totals[1]) for trainer in (full, half)]
+    losses = [loss_of_steps(runner, 3) for runner in (full, half)]
     assert losses[0] != losses[1]
     assert losses[1] == pytest.approx(losses[0], rel=0.02)
     assert {variable.dtype for variable in half.network.variables.values()} == {tf.float32}
@@ -174,25 +177,25 @@ def test_bfloat16_keeps_float32_weights_and_nearly_the_same_loss(layers):
 
 
 def test_penalties_join_the_loss():
-    bare, penalised = trainer_for(**QUICK), trainer_for(**QUICK, l1=0.01, l2=0.1)
+    bare, penalised = runner_for(**QUICK), runner_for(**QUICK, l1=0.01, l2=0.1)
     kernel = bare.network.model.output_kernel.numpy()
-    extra = penalised.run(1).totals[1] - bare.run(1).totals[1]
+    extra = loss_of_steps(penalised, 1) - loss_of_steps(bare, 1)
     assert_close(extra, 0.01 * np.abs(kernel).sum() + 0.1 * np.square(kernel).sum(), 1e-4)
 
 
 def test_augmentation_touches_training_batches_only():
-    bare, warped = (trainer_for(**QUICK, **more).network for more in ({}, {"rotate": 20.0}))
+    bare, warped = (runner_for(**QUICK, **more).network for more in ({}, {"rotate": 20.0}))
     x = digits().test.inputs[:4]
     assert np.array_equal(bare(x), warped(x, key=ops.Key(0)))
     assert not np.allclose(bare(x), warped(x, training=True, key=ops.Key(0)))
 
 
 def test_batch_norm_evaluates_correctly_after_50_steps():
-    trainer = trainer_for(layers="conv8x3,batch_norm,relu,pool2,dense32,batch_norm,relu")
-    trainer.run(50)
+    runner = runner_for(layers="conv8x3,batch_norm,relu,pool2,dense32,batch_norm,relu")
+    loss_of_steps(runner, 50)
     test = digits().test
-    moving = trainer.network(test.inputs)
-    of_the_batch = trainer.network(test.inputs, training=True)
+    moving = runner.network(test.inputs)
+    of_the_batch = runner.network(test.inputs, training=True)
     assert np.mean(np.argmax(moving, 1) == np.argmax(of_the_batch, 1)) > 0.97
     losses = [
         np.mean(ops.sparse_cross_entropy(logits, test.targets)) for logits in (moving, of_the_batch)
@@ -316,7 +319,7 @@ class TestResuming:
     @pytest.mark.parametrize(
         ("change", "message"),
         [
-            ({"format_version": 2}, "format_version 2"),
+            ({"format_version": 3}, "format_version 3"),
             ({"model": "mlp", "hidden": 4, "activation": "relu"}, "does not fit this model"),
             ({"seed": "x"}, "config.json is damaged"),
         ],

@@ -1,7 +1,7 @@
 """The command line: flags in, text out. Each command is a module with a thin call to the library.
 
-A command's module has `ARGUMENTS`, `define(flags)` and `run(arguments, options, as_json)`, and its
-docstring is its help. It imports the library inside `run`, so help and mistakes answer at once.
+A command's module has `ARGUMENTS`, `define(flags)`, `run(*arguments, **options)`, which returns
+data, and `show(data)`. Its docstring is its help. The library loads only when the command runs.
 """
 
 import importlib
@@ -10,9 +10,13 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
+from types import ModuleType
+from typing import Any
 
 from tfraw import startup
 from tfraw.cli import flags, terminal
+from tfraw.config import recipes
 from tfraw.config.settings import SWITCH
 from tfraw.errors import Interrupted, TfrawError, TfrawWarning, unknown
 from tfraw.version import VERSION
@@ -20,8 +24,8 @@ from tfraw.version import VERSION
 COMMANDS = {
     "train": "train a network (the default command)",
     "models": "list the networks and their recipes",
-    "evaluate": "loss, accuracy, precision, recall and confusion of a run",
-    "predict": "classify pictures, folders, tables or texts",
+    "evaluate": "a run's loss and metric; of classes, precision, recall and confusion",
+    "predict": "a run's answers for pictures, folders, tables or texts",
     "generate": "write text with a character model",
     "export": "write a run as SavedModel, TFLite, ONNX or .npz",
     "summary": "a network's shapes, parameters and costs, op by op",
@@ -42,10 +46,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = terminal.show_warning
             warnings.simplefilter("always", TfrawWarning)
-            status = _dispatch(words)
+            if (parsed := _parse(words)) is None:
+                return 0
+            command, arguments, options = parsed
+            as_json = options.pop("json", False)
+            with redirect_stdout(sys.stderr if as_json else sys.stdout):
+                found = command.run(*arguments, **options)
+            (terminal.say_json if as_json else command.show)(found)
         sys.stdout.flush()
     except TfrawError as error:
-        terminal.note(f"error: {flags.respelt(str(error))}")
+        terminal.note(f"error: {flags.with_flags(str(error))}")
         return 1
     except Interrupted as stop:
         terminal.note(str(stop))
@@ -62,13 +72,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         terminal.note(f"error: {error}")
         return 1
-    return status
+    return int(hasattr(command, "has_failed") and command.has_failed(found))
 
 
-def _dispatch(words: list[str]) -> int:
+def _parse(words: list[str]) -> tuple[ModuleType, list[str], dict[str, Any]] | None:
+    """The command, its arguments and its options; or None, once help has been given."""
     if words == ["--version"]:
         print(f"tfraw {VERSION}")
-        return 0
+        return None
     if words[:1] == ["help"]:
         words = [*words[1:], "--help"]
     words = flags.with_files_read(words)
@@ -83,12 +94,20 @@ def _dispatch(words: list[str]) -> int:
     parser.add("json", SWITCH, "print one JSON document instead", "Output")
     parser.add("verbose", SWITCH, "show TensorFlow's own messages", "Output")
     if {"--help", "-h", "--helpfull", "--helpshort"} & set(words):
-        print(parser.help(command.__doc__ or "", COMMANDS if name is None else {}))
-        return 0
+        print(parser.help(command.__doc__ or "", COMMANDS if name is None else {}), flush=True)
+        return None
     arguments, options = parser.parse(words)
     startup.set_verbose(options.pop("verbose", False))
-    dataset = options.get("dataset", "mnist")
-    if dataset != "mnist" and not os.path.exists(dataset):  # tensorflow-datasets would import it
-        terminal.import_tensorflow()
-    as_json = options.pop("json", False)
-    return int(command.run(arguments, options, as_json) or 0)
+    # What can be checked without TensorFlow is checked before its slow import.
+    if "RUN" in command.ARGUMENTS and arguments:
+        from tfraw.runs.folder import RunFolder
+
+        RunFolder(arguments[0]).read_config()
+    elif "RUN" in command.ARGUMENTS:
+        recipes.resolve(
+            **{"dataset": "any", **{k: options[k] for k in options if k in flags.SETTINGS}}
+        )
+    dataset = options.get("dataset", "mnist")  # tensorflow-datasets would import it, noisily
+    if command.ARGUMENTS or (dataset != "mnist" and not os.path.exists(dataset)):
+        startup.import_tensorflow()
+    return command, arguments, options

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfraw.cli import terminal
-from tfraw.cli.flags import SETTINGS, Parser, respelt, setting_from_text
+from tfraw.cli.flags import SETTINGS, Parser, setting_from_text, with_flags
 from tfraw.config.settings import COUNT, SWITCH, TEXT
 from tfraw.errors import TfrawError
 
@@ -35,7 +35,7 @@ def define(flags: Parser) -> None:
     flags.add_settings(name for name in SETTINGS if name != "layers")
 
 
-def run(_: list[str], options: dict[str, Any], as_json: bool) -> None:
+def run(**options: Any) -> "Comparison":
     from tfraw.study.comparisons.compare import sum_up
     from tfraw.study.comparisons.pool import train_all
     from tfraw.study.comparisons.trials import lay_out
@@ -53,7 +53,7 @@ def run(_: list[str], options: dict[str, Any], as_json: bool) -> None:
                 terminal.note(f"trial {number} of {len(trials)}: {trial.variant}, seed {seed}")
             done = len(started) - sum(1 - trial.progress for trial in running)
             move(int(100 * done / len(pending)))
-    (terminal.say_json if as_json else _show)(sum_up(path, trials))
+    return sum_up(path, trials)
 
 
 def _variations(options: dict[str, Any]) -> dict[str, list[Any]]:
@@ -77,14 +77,15 @@ def _variations(options: dict[str, Any]) -> dict[str, list[Any]]:
     return vary
 
 
-def _show(comparison: "Comparison") -> None:
+def show(comparison: "Comparison") -> None:
+    metric = comparison.metric
+    unit = "%" if metric == "accuracy" else metric
     rows = [
         (
             each.name,
             f"{each.parameters:,}" if each.parameters else "",
             f"{each.train_seconds.mean:.1f}" if each.train_seconds else "",
-            _percent(each.validation_accuracy),
-            _percent(each.test_accuracy),
+            *(_spread(each.score(split, metric), metric) for split in ("validation", "test")),
             f"diverged on {len(each.diverged)} of {len(each.runs)} seeds"
             if each.diverged
             else "within the noise of the first" * each.within_noise,
@@ -92,7 +93,9 @@ def _show(comparison: "Comparison") -> None:
         for each in comparison.variants
     ]
     terminal.say_table(
-        ("variant", "parameters", "seconds", "validation %", "test %", ""), rows, "lrrrrl"
+        ("variant", "parameters", "seconds", f"validation {unit}", f"test {unit}", ""),
+        rows,
+        "lrrrrl",
     )
     seeds = len(comparison.variants[0].runs)
     spread = (
@@ -101,12 +104,12 @@ def _show(comparison: "Comparison") -> None:
     terminal.say(f"\nranked on validation; {spread}")
     for each in comparison.variants:
         if each.diverged:
-            terminal.say(f"{each.name}: {respelt(each.diverged[0])}")
+            terminal.say(f"{each.name}: {with_flags(each.diverged[0])}")
     terminal.say(f"curves: {comparison.plot}")
 
 
-def _percent(spread: "Spread | None") -> str:
-    if spread is None:
-        return ""
-    deviation = "" if spread.deviation is None else f" +- {100 * spread.deviation:.2f}"
-    return f"{100 * spread.mean:.2f}{deviation}"
+def _spread(spread: "Spread | None", metric: str) -> str:
+    values = (
+        [value for value in (spread.mean, spread.deviation) if value is not None] if spread else []
+    )
+    return " +- ".join(f"{100 * v:.2f}" if metric == "accuracy" else f"{v:#.4g}" for v in values)

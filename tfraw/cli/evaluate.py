@@ -6,6 +6,7 @@ tfraw evaluate runs/cnn-1 --dataset=my_digits/
 
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
 from tfraw.config.settings import READING, SWITCH, one_of
@@ -21,28 +22,26 @@ def define(flags: Parser) -> None:
     flags.add_settings(("dataset", *READING))
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
-    terminal.import_tensorflow(for_run=arguments[0])
-    from tfraw.inference.evaluate import evaluate
+def run(folder: str, **options: Any) -> Any:
+    return tfraw.evaluate(folder, **options)
 
-    scores = evaluate(arguments[0], **options)
-    if as_json:
-        terminal.say_json(scores)
-        return
+
+def show(scores: Any) -> None:
     labels = [terminal.printable(each.label, keep="") for each in scores.classes]
     rows = [
         (label, f"{each.examples:,}", f"{each.precision:.4f}", f"{each.recall:.4f}")
         for label, each in zip(labels, scores.classes, strict=True)
     ]
-    terminal.say_table(("class", "examples", "precision", "recall"), rows, "l")
-    if len(labels) <= _WIDEST_MATRIX:
-        terminal.say("\nconfusion: a row for each true class, a column for each predicted one")
-        terminal.say_table(
-            ["", *labels],
-            [(label, *row) for label, row in zip(labels, scores.confusion, strict=True)],
-            "l",
-        )
-    terminal.say(f"\n{scores.examples:,} examples, with the weights of step {scores.step}")
+    if labels:
+        terminal.say_table(("class", "examples", "precision", "recall"), rows, "l")
+        terminal.say()
+    if 0 < len(labels) <= _WIDEST_MATRIX:
+        terminal.say("confusion: a row for each true class, a column for each predicted one")
+        counts = [(label, *row) for label, row in zip(labels, scores.confusion, strict=True)]
+        terminal.say_table(["", *labels], counts, "l")
+        terminal.say()
+    terminal.say(f"{scores.examples:,} examples, with the weights of step {scores.step}")
     prefix = "" if scores.split == "all" else f"{scores.split} "
-    terminal.say(f"{prefix}loss {scores.loss:.4f}")
-    terminal.say(f"{prefix}accuracy {scores.accuracy:.4f}")
+    for name, form in (("loss", ".4f"), ("r2", ".4f"), ("rmse", "#.4g"), ("accuracy", ".4f")):
+        if (value := getattr(scores, name)) is not None:
+            terminal.say(f"{prefix}{name} {value:{form}}")

@@ -6,6 +6,7 @@ tfraw explain conv2d
 
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
 
@@ -16,14 +17,12 @@ def define(_: Parser) -> None:
     """It has no flags of its own."""
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
-    terminal.import_tensorflow()
-    from tfraw.study.explain import explain
+def run(*arguments: str, **options: Any) -> Any:
+    return tfraw.explain(*arguments, **options)
 
-    found = explain(*arguments)
-    if as_json:
-        terminal.say_json(found)
-    elif isinstance(found, dict):
+
+def show(found: Any) -> None:
+    if isinstance(found, dict):
         terminal.say_table(("op", "what it does"), found.items(), "ll")
     else:
         terminal.say(str(found))

@@ -36,7 +36,7 @@ def program() -> str:
     return {"main.py": f"python {sys.argv[0]}", "__main__.py": "python -m tfraw"}.get(name, "tfraw")
 
 
-def respelt(message: str) -> str:
+def with_flags(message: str) -> str:
     """A message of the library, with each `setting` written as its --flag."""
     return re.sub(r"`([a-z][a-z0-9_]*(?:=[^`]*)?)`", r"--\1", message)
 
@@ -129,7 +129,7 @@ class Parser:
     def help(self, about: str, commands: Mapping[str, str]) -> str:
         usage = f"usage: {program()} {'[COMMAND]' if commands else self.name} {self.arguments}"
         about = re.sub(r"(?m)^ *tfraw ", lambda _: f"  {program()} ", about.strip())
-        sections = [f"{usage.rstrip()} [--flags]", respelt(about)]
+        sections = [f"{usage.rstrip()} [--flags]", with_flags(about)]
         if commands:
             sections.append(_section("Commands (each has its own --help)", commands))
         for group, names in self.groups.items():

@@ -5,6 +5,7 @@ tfraw generate runs/char_lstm-1 --prompt="ROMEO:" --temperature=0.7
 
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
 from tfraw.config.settings import AMOUNT, COUNT, WHOLE, Values
@@ -22,12 +23,9 @@ def define(flags: Parser) -> None:
     flags.add_own_model()
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
-    terminal.import_tensorflow(for_run=arguments[0])
-    from tfraw.inference.generate import generate
+def run(folder: str, **options: Any) -> dict[str, str]:
+    return {"prompt": options.get("prompt", ""), "text": tfraw.generate(folder, **options)}
 
-    text = generate(arguments[0], **options)
-    if as_json:
-        terminal.say_json({"prompt": options.get("prompt", ""), "text": text})
-    else:
-        terminal.say(text)
+
+def show(written: dict[str, str]) -> None:
+    terminal.say(written["text"])

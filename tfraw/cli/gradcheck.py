@@ -8,6 +8,7 @@ The exit status is 1 if a gradient is wrong.
 
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
 
@@ -19,28 +20,28 @@ def define(flags: Parser) -> None:
     flags.add_settings(("l1", "l2", "label_smoothing", "seed", "plain"))
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> int:
-    terminal.import_tensorflow_for(arguments, options)
-    from tfraw.study.gradcheck import gradcheck
+def run(*arguments: str, **options: Any) -> Any:
+    return tfraw.gradcheck(*arguments, **options)
 
-    found = gradcheck(*arguments, **options)
-    if as_json:
-        terminal.say_json(found)
-    else:
-        rows = [
-            (
-                each.name,
-                each.shape,
-                "none" if each.tape is None else f"{each.tape:.6g}",
-                f"{each.finite_difference:.6g}",
-                f"{each.error:.1e}",
-                "ok" if each.passed else "WRONG",
-            )
-            for each in found.variables
-        ]
-        terminal.say_table(
-            ("variable", "shape", "tape", "finite difference", "worst error", ""), rows, "llrrrl"
+
+def show(found: Any) -> None:
+    rows = [
+        (
+            each.name,
+            each.shape,
+            "none" if each.tape is None else f"{each.tape:.6g}",
+            f"{each.finite_difference:.6g}",
+            f"{each.error:.1e}",
+            "ok" if each.passed else "WRONG",
         )
-        verdict = "every gradient agrees" if found.passed else "some gradients do not agree"
-        terminal.say(f"\n{verdict} to a relative error of {found.tolerance:g}")
-    return 0 if found.passed else 1
+        for each in found.variables
+    ]
+    terminal.say_table(
+        ("variable", "shape", "tape", "finite difference", "worst error", ""), rows, "llrrrl"
+    )
+    verdict = "every gradient agrees" if found.passed else "some gradients do not agree"
+    terminal.say(f"\n{verdict} to a relative error of {found.tolerance:g}")
+
+
+def has_failed(found: Any) -> bool:
+    return not found.passed

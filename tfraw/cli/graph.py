@@ -10,6 +10,7 @@ optimized_hlo what it compiles.
 
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import STEP_SETTINGS, Parser
 from tfraw.config.settings import STAGES, TEXT, one_of
@@ -25,12 +26,9 @@ def define(flags: Parser) -> None:
     flags.add_settings(STEP_SETTINGS)
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
-    terminal.import_tensorflow_for(arguments, options)
-    from tfraw.study.graph import graph
+def run(*arguments: str, **options: Any) -> Any:
+    return tfraw.graph(*arguments, **options)
 
-    found = graph(*arguments, **options)
-    if as_json:
-        terminal.say_json(found)
-    else:
-        terminal.say(f"wrote {found.output}" if found.output else found.text)
+
+def show(found: Any) -> None:
+    terminal.say(f"wrote {found.output}" if found.output else found.text)

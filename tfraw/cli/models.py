@@ -16,7 +16,7 @@ def define(_: Parser) -> None:
     """It has no flags of its own."""
 
 
-def run(_: list[str], options: dict[str, Any], as_json: bool) -> None:
+def run() -> list[dict[str, Any]]:
     defaults = asdict(Settings())
     models: list[dict[str, Any]] = []
     for name, recipe in RECIPES.items():
@@ -33,9 +33,10 @@ def run(_: list[str], options: dict[str, Any], as_json: bool) -> None:
                 "settings": settings,
             }
         )
-    if as_json:
-        terminal.say_json(models)
-        return
+    return models
+
+
+def show(models: list[dict[str, Any]]) -> None:
     for model in models:
         recipe_flags = " ".join(as_flag(key, value) for key, value in model["settings"].items())
         layers = RECIPES[model["name"]].settings.layers

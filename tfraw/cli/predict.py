@@ -1,4 +1,4 @@
-"""Classify pictures, folders of them, the rows of a table, or texts.
+"""A run's answers for pictures, folders of them, the rows of a table, or texts.
 
   tfraw predict runs/cnn-1 my_digit.jpg more_digits/ --sheet=seen.png
   tfraw predict runs/cnn-1 test.csv --submission=submission.csv
@@ -7,10 +7,12 @@
 For a model of MNIST's digits, a drawing or a photo is first put into MNIST's form.
 """
 
+import os
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
-from tfraw.cli.flags import Parser, respelt
+from tfraw.cli.flags import Parser, with_flags
 from tfraw.config.settings import SWITCH, TEXT
 
 ARGUMENTS = "RUN INPUT..."
@@ -23,26 +25,33 @@ def define(flags: Parser) -> None:
     flags.add_own_model()
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> int:
-    terminal.import_tensorflow(for_run=arguments[0])
-    from tfraw.inference.inputs import BLANK
-    from tfraw.inference.predict import predict
-
-    predictions = predict(*arguments, **options)
-    failures = [each.error for each in predictions if each.error and each.error != BLANK]
-    if as_json:
-        terminal.say_json(predictions)
-    elif "submission" not in options:
-        answers = [
-            (each.input, each.error or f"{each.label}\t{each.probability:.4f}")
-            for each in predictions
-            if each.error in (None, BLANK)
-        ]
-        for name, answer in answers:
-            terminal.say(f"{terminal.printable(name, keep='')}\t{answer}")
-    for failure in failures:
-        terminal.note(f"error: {respelt(failure)}")
+def run(*arguments: str, **options: Any) -> Any:
+    predictions = tfraw.predict(*arguments, **options)
+    for failure in _failures(predictions):
+        terminal.note(f"error: {with_flags(failure)}")
     for name in ("sheet", "submission"):
-        if name in options and (name == "sheet" or any(each.label for each in predictions)):
+        if name in options and os.path.exists(os.path.expanduser(options[name])):
             terminal.note(f"wrote {options[name]}")
-    return 1 if failures else 0
+    return _Predictions(predictions, is_saved="submission" in options)
+
+
+class _Predictions(list[Any]):
+    def __init__(self, predictions: list[Any], is_saved: bool) -> None:
+        super().__init__(predictions)
+        self.is_saved = is_saved
+
+
+def show(predictions: _Predictions) -> None:
+    for each in () if predictions.is_saved else predictions:
+        chance = "" if each.probability is None else f"\t{each.probability:.4f}"
+        if not _failures([each]):
+            name = terminal.printable(each.input, keep="")
+            terminal.say(f"{name}\t{each.error or each.answer}{chance}")
+
+
+def has_failed(predictions: list[Any]) -> bool:
+    return bool(_failures(predictions))
+
+
+def _failures(predictions: list[Any]) -> list[str]:
+    return [each.error for each in predictions if each.error not in (None, "blank")]

@@ -1,4 +1,4 @@
-"""Measure the real training step: each kernel, each layer, and each way of running it.
+"""Measure the real training step: each kernel, each layer, and each mode.
 
 tfraw profile --model=cnn
 tfraw profile --model=cnn --plain
@@ -6,6 +6,7 @@ tfraw profile --model=cnn --plain
 
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import STEP_SETTINGS, Parser
 
@@ -19,14 +20,12 @@ def define(flags: Parser) -> None:
     flags.add_settings((*STEP_SETTINGS, "mode"))
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
-    terminal.import_tensorflow_for(arguments, options)
-    from tfraw.study.profile import profile
+def run(*arguments: str, **options: Any) -> Any:
+    return tfraw.profile(*arguments, **options)
 
-    found = profile(*arguments, **options)
-    if as_json:
-        terminal.say_json(found)
-        return
+
+def show(found: Any) -> None:
+    from tfraw import tuned
 
     def timed(ms: float) -> tuple[str, str]:
         return f"{ms:.3f}", f"{ms / found.profiled_ms:.1%}"
@@ -43,7 +42,8 @@ def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
         for each in found.kernels[:_KERNELS]
     ]
     kernels.append((f"{len(rest)} more", "", "", *timed(sum(each.ms for each in rest)), ""))
-    terminal.say(f"{found.way}, batches of {found.batch_size}: {found.step_ms:.2f} ms a step\n")
+    terminal.say(f"{found.mode}, batches of {found.batch_size}: {found.step_ms:.2f} ms a step")
+    terminal.say(f"{tuned.described(found.tricks)}\n")
 
     layers = [
         (
@@ -65,10 +65,10 @@ def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
         terminal.say_table(("layer", *_PARTS, "ms", "share"), layers, "l")
         terminal.say()
 
-    ways = [
-        (way.name, f"{way.step_ms:.2f}", f"{way.tracing_seconds:.2f}")
-        if way.step_ms
-        else (way.name, "cannot run", "")
-        for way in found.ways
+    modes = [
+        (mode.name, f"{mode.step_ms:.2f}", f"{mode.tracing_seconds:.2f}")
+        if mode.step_ms
+        else (mode.name, "cannot run", "")
+        for mode in found.ways
     ]
-    terminal.say_table(("way", "ms a step", "seconds to trace and compile"), ways, "l")
+    terminal.say_table(("mode", "ms a step", "seconds to trace and compile"), modes, "l")

@@ -5,6 +5,7 @@ tfraw report runs/cnn-1
 
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
 
@@ -15,12 +16,9 @@ def define(flags: Parser) -> None:
     flags.add_own_model()
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
-    terminal.import_tensorflow(for_run=arguments[0])
-    from tfraw.study.reports.report import report
+def run(folder: str, **options: Any) -> dict[str, Any]:
+    return {"report": tfraw.report(folder, **options)}
 
-    path = report(arguments[0], options.get("model"))
-    if as_json:
-        terminal.say_json({"report": path})
-    else:
-        terminal.say(f"wrote {path}")
+
+def show(written: dict[str, Any]) -> None:
+    terminal.say(f"wrote {written['report']}")

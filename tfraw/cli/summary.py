@@ -6,6 +6,7 @@ tfraw summary runs/cnn-1
 
 from typing import Any
 
+import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
 
@@ -16,15 +17,17 @@ def define(flags: Parser) -> None:
     flags.add_groups("Network", "Data")
 
 
-def run(arguments: list[str], options: dict[str, Any], as_json: bool) -> None:
-    terminal.import_tensorflow_for(arguments, options)
-    from tfraw.study.summary import HEADERS, summary
+def run(*arguments: str, **options: Any) -> Any:
+    return tfraw.summary(*arguments, **options)
 
-    found = summary(*arguments, **options)
-    if as_json:
-        terminal.say_json(found)
-        return
+
+def show(found: Any) -> None:
+    from tfraw import tuned
+    from tfraw.study.summary import HEADERS
+
     terminal.say_table(HEADERS, found.cells(), "lll")
     others = f", and {found.other_weights:,} other weights" if found.other_weights else ""
     terminal.say(f"\n{found.parameters:,} trainable parameters{others}.")
     terminal.say("FLOPs and bytes of output are for one example; 'sees' is the receptive field.")
+    for name in found.rewrites:
+        terminal.say(f"Unless --plain, {name} rewrites the order: {tuned.TRICKS[name].about}.")

@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from tfraw import startup
-from tfraw.config import recipes
-from tfraw.config.settings import Settings
 from tfraw.errors import TfrawWarning
 
 
@@ -20,22 +18,6 @@ def set_up(is_the_program: bool) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # no class name may crash a narrow locale
             stream.reconfigure(errors="backslashreplace")
-
-
-def import_tensorflow(for_run: str | None = None) -> None:
-    if for_run is not None:  # a wrong folder is reported without the long wait
-        from tfraw.runs.folder import RunFolder
-
-        RunFolder(for_run).read_config()
-    startup.import_tensorflow()
-
-
-def import_tensorflow_for(arguments: list[str], options: dict[str, Any]) -> None:
-    """The same for a command that takes a run or a model, once its flags are known to be sound."""
-    if not arguments:
-        settings = {name: value for name, value in options.items() if hasattr(Settings, name)}
-        recipes.resolve(**{"dataset": "any", **settings})
-    import_tensorflow(*arguments)
 
 
 def printable(text: object, keep: str = "\n") -> str:
@@ -55,20 +37,23 @@ def note(text: str) -> None:
 
 def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
     if startup.verbose or issubclass(category, TfrawWarning):
-        from tfraw.cli.flags import respelt
+        from tfraw.cli.flags import with_flags
 
-        note(f"warning: {respelt(str(message))}")
+        note(f"warning: {with_flags(str(message))}")
 
 
 def say_json(document: Any) -> None:
     """Print one JSON document. Dataclasses become objects, arrays lists, and paths strings."""
 
     def simplified(value: Any) -> Any:
+        if hasattr(value, "to_json"):
+            return value.to_json()
         if dataclasses.is_dataclass(value):
             return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
 
-    print(json.dumps(document, indent=2, default=simplified), flush=True)
+    if document is not None:  # a worker other than the chief has no result
+        print(json.dumps(document, indent=2, default=simplified), flush=True)
 
 
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], align: str = "") -> None:

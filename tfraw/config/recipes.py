@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tfraw.config.parsing import parse
-from tfraw.config.settings import OPTIMIZERS, Settings, check_names, is_stand_in
+from tfraw.config.settings import OPTIMIZERS, TASKS, Settings, check_names, is_stand_in
 from tfraw.config.words import KINDS
 from tfraw.errors import TfrawError, unknown
 
@@ -166,7 +166,7 @@ def resolve(**overrides: Any) -> Settings:
 
 def check_saved(settings: Settings) -> None:
     """Refuse settings that no run could have saved."""
-    deciding = ("model", "layers", "dataset", "optimizer")
+    deciding = ("model", "layers", "dataset", "optimizer", "task")
     usual = resolve(**{name: getattr(settings, name) for name in deciding})
     for name in ("layers", *_SIZES, "mode", "steps", "validate_every"):
         is_needed = name in ("steps", "validate_every") or getattr(usual, name) is not None
@@ -212,6 +212,8 @@ def _implied(given: dict[str, Any], recipe: Settings) -> dict[str, Any]:
         implied.update(dict.fromkeys(_SIZES))
     if given.get("dataset", "mnist") != "mnist":  # a recipe's warps were chosen for digits
         implied.update(shift=0.0, rotate=0.0, scale=0.0)
+    if given.get("task") == "regress":
+        implied.update(label_smoothing=0.0)
     if "patience" in given:
         implied.update(validation_examples=None)
     optimizer = given.get("optimizer", recipe.optimizer)
@@ -242,6 +244,11 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
 def _check_training(given: dict[str, Any], settings: Settings) -> None:
     if settings.optimizer not in OPTIMIZERS and not is_stand_in(settings.optimizer):
         raise unknown("optimizer", settings.optimizer, OPTIMIZERS)
+    if settings.task not in (None, *TASKS) and not is_stand_in(settings.task):
+        raise unknown("`task`", settings.task or "", TASKS)
+    for name in ("label_smoothing", "target_class"):
+        if settings.task == "regress" and getattr(settings, name):
+            raise TfrawError(f"`{name}` is for classes, and does not apply to `task=regress`")
     for name in given:
         takers = [optimizer for optimizer, own in OPTIMIZERS.items() if name in own]
         if takers and settings.optimizer not in takers:

@@ -20,6 +20,7 @@ OPTIMIZERS = {  # each with the settings that are its own
     "muon": ("beta1", "beta2", "weight_decay"),
 }
 SCHEDULES = ("constant", "step", "cosine", "one_cycle", "triangular")
+TASKS = ("classify", "regress", "next_token")
 MODES = ("eager", "graph", "xla")
 STAGES = ("python", "traced", "optimized", "hlo", "optimized_hlo")  # of a `tf.function`
 READING = ("data_dir", "label_column", "text_column", "max_examples")  # of any data set
@@ -86,6 +87,7 @@ class Settings:
     hidden: int | None = network(None, COUNT, "units in the hidden dense layer of mlp and cnn")
     filters: tuple[int, int] | None = network(None, PAIR, "filters in cnn's two convolutions")
 
+    task: str | None = data(None, TEXT, f"what is learnt: {'|'.join(TASKS)}")
     dataset: str = data("mnist", TEXT, "mnist, a file, a folder or a tensorflow-datasets name")
     data_dir: str | None = data(None, TEXT, "where tensorflow-datasets keeps its files")
     max_examples: int | None = data(None, COUNT, "read at most this many examples of each split")
@@ -159,9 +161,9 @@ def as_flag(name: str, value: Any) -> str:
 
 
 def stand_in(thing: object) -> str:
-    """How the settings name a model, optimizer or data set that was passed as a Python object."""
+    """How the settings name a model, optimizer, task or data set that came as a Python object."""
     return f"<{getattr(thing, '__name__', type(thing).__name__)}>"
 
 
-def is_stand_in(name: str) -> bool:
-    return name.startswith("<") and name.endswith(">")
+def is_stand_in(name: str | None) -> bool:
+    return name is not None and name.startswith("<") and name.endswith(">")

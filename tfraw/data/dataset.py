@@ -8,10 +8,10 @@ import numpy as np
 
 from tfraw.config.settings import Settings
 from tfraw.errors import TfrawError
+from tfraw.tasks import Classify, Task
 
 PADDING, UNKNOWN = "<padding>", "<unknown>"  # token ids 0 and 1
 SPLITS = ("train", "validation", "test")
-NO_TARGET = -1  # the target of a padded time step
 _FORMS = {  # of each kind of data: the axes of an example, and the types that it may be stored in
     "pictures": (3, ("uint8", "float32")),
     "features": (1, ("float32",)),
@@ -25,7 +25,7 @@ class Examples:
     """Examples as read: pictures [n, height, width, channels], features [n, k], or n texts."""
 
     inputs: np.ndarray  # texts are in an array of objects
-    labels: np.ndarray  # of strings, spelt as the user wrote them
+    labels: np.ndarray  # as the task reads them: for classes, strings, spelt as they were written
 
     def take(self, rows: Any) -> "Examples":
         return Examples(self.inputs[rows], self.labels[rows])
@@ -51,7 +51,7 @@ class Preprocessing:
 
     kind: str  # pictures, features, words or characters
     shape: tuple[int, ...]
-    classes: tuple[str, ...]
+    task: Task
     dtype: str = "uint8"  # of the stored inputs
     mean: tuple[float, ...] = (0.0,)
     scale: tuple[float, ...] = (1.0,)
@@ -65,30 +65,30 @@ class Preprocessing:
             raise TfrawError(f"{self.kind} cannot be {self.dtype} of shape {list(self.shape)}")
         if {len(self.mean), len(self.scale)} - {1, self.shape[-1]} or not all(self.scale):
             raise TfrawError("each feature needs a mean, and a scale other than 0")
-        if len(self.classes) < 2 or self.is_text != (len(self.vocabulary) > 2):
-            raise TfrawError("there must be two or more classes, and a vocabulary for text alone")
+        if self.is_text != (len(self.vocabulary) > 2):
+            raise TfrawError("there must be a vocabulary for text, and for text alone")
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.task.classes
 
     @property
     def is_text(self) -> bool:
         return self.kind in ("words", "characters")
 
-    @property
-    def every_step(self) -> bool:
-        """Whether there is a target for each time step, rather than one for the example."""
-        return self.kind == "characters"
-
-    def made_up(self, count: int) -> "Split":
-        """Random examples of the right form, for work that needs no real data."""
+    def made_up(self, count: int) -> np.ndarray:
+        """Random inputs of the right form, for work that needs no real data."""
         random, shape = np.random.default_rng(count), (count, *self.shape)
-        inputs: np.ndarray
-        if self.is_text:
-            inputs = random.integers(1, len(self.vocabulary), shape)
-            if not self.every_step:
-                inputs[1:] *= np.arange(shape[1]) < random.integers(shape[1], size=[count - 1, 1])
-        else:
-            inputs = self.mean + random.uniform(size=shape) * self.scale
-        targets = random.integers(len(self.classes), size=shape if self.every_step else count)
-        return Split(inputs.astype(self.dtype), targets.astype(np.int32))
+        if not self.is_text:
+            return np.asarray(self.mean + random.uniform(size=shape) * self.scale, self.dtype)
+        ids = random.integers(1, len(self.vocabulary), shape, np.int32)
+        if self.kind == "words":
+            ids[1:] *= np.arange(shape[1]) < random.integers(shape[1], size=[count - 1, 1])
+        return ids
+
+    def made_up_split(self, count: int) -> "Split":
+        outputs = np.random.default_rng(0).random([count, *self.task.output_shape], np.float32)
+        return Split(self.made_up(count), self.task.predict(outputs))
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,13 @@ class Request:
     settings: Settings
     wanted: str | None = None  # the kind that the model needs, if it needs one
     like: Preprocessing | None = None
+    task: type[Task] = Classify
     finds_digits: bool = False  # whether picture files may be put into MNIST's form
 
 
 @dataclass(frozen=True)
 class Split:
-    """Encoded examples. A target is a class's index: one an example, or one a time step."""
+    """Encoded examples. The targets are as the task encodes them."""
 
     inputs: np.ndarray
     targets: np.ndarray

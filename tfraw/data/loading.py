@@ -14,6 +14,7 @@ from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
 from tfraw.data.encoders import encoding, tokens
 from tfraw.data.readers import sources
 from tfraw.errors import TfrawError, listed, unknown
+from tfraw.tasks import TASKS
 
 # The kinds of data that each setting applies to.
 _APPLIES_TO = {
@@ -36,35 +37,37 @@ def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None =
     """The data of a run. With `like` it is encoded as an earlier run's was, rather than afresh."""
     wanted = like.kind if like else _wanted_kind(settings)
     if wanted == "characters":
+        if not like and settings.task not in (None, "next_token"):
+            raise TfrawError(f"{settings.model} predicts the next character; drop `task`")
         _check_settings_apply(settings, wanted)
         window = settings.max_length or tokens.WINDOW
-        book = sources.read_book(settings.dataset)
+        corpus = sources.read_corpus(settings.dataset)
         if settings.max_examples:
-            book = book[: settings.max_examples * window]
+            corpus = corpus[: settings.max_examples * window]
         size = settings.vocabulary_size or tokens.VOCABULARY_SIZE
-        return tokens.character_dataset(book, window, size, like)
+        return tokens.character_dataset(corpus, window, size, like)
 
-    source = _read(Request(settings, wanted, like), in_memory)
+    kind_of_task = type(like.task) if like else TASKS[settings.task or "classify"]
+    source = _read(Request(settings, wanted, like, kind_of_task), in_memory)
     _check_settings_apply(settings, source.kind)
-    classes = source.classes or encoding.class_names(source.splits)
-    if len(classes) < 2:
-        raise TfrawError(
-            f"every example in {settings.dataset} has the label {classes[0]!r}; "
-            "at least two classes are needed"
-        )
     splits = splitting.complete(source.splits, settings.seed)
+    task = kind_of_task.fit({name: split.labels for name, split in splits.items()})
+    if task.classes and source.classes:
+        task = replace(task, classes=source.classes)
     if (target := settings.target_class) is not None:
-        if target not in classes:
-            raise unknown("`target_class`", target, classes)
+        if target not in task.classes:
+            raise unknown("`target_class`", target, task.classes)
         splits = {name: splitting.against_the_rest(split, target) for name, split in splits.items()}
         splits["train"] = splitting.balanced(
             splits["train"], target, settings.sample_size, settings.seed
         )
-        classes = (f"not {target}", target)
-    preprocessing = like or encoding.learn(source, splits["train"], classes, settings)
+        task = replace(task, classes=(f"not {target}", target))
+    preprocessing = like or encoding.learn(source, splits["train"], task, settings)
     encoded = {name: encoding.encode(split, preprocessing) for name, split in splits.items()}
     return Dataset(
-        **encoded, preprocessing=preprocessing, notes=(*source.notes, *_rare_classes(source))
+        **encoded,
+        preprocessing=preprocessing,
+        notes=(*source.notes, *(_rare_classes(source) if task.classes else ())),
     )
 
 
@@ -87,17 +90,19 @@ def load_other(
             )
         return split or "test", dataset.splits[split or "test"]
     settings, in_memory = _naming(Settings(seed=trained.seed, **options), dataset)
-    if like.every_step:
+    if like.kind == "characters":
         if split:
             return split, load(settings, like=like).splits[split]
-        return "all", tokens.next_character_windows(sources.read_book(settings.dataset), like)
+        return "all", tokens.next_character_windows(sources.read_corpus(settings.dataset), like)
     if Path(settings.dataset).suffix.lower() in sources.TABLES:  # its columns are as the run's were
         columns = {
             name: getattr(settings, name) or getattr(trained, name)
             for name in ("label_column", "text_column")
         }
         settings = replace(settings, **columns)
-    request = Request(settings, like.kind, like, finds_digits=like.is_digits and not as_is)
+    request = Request(
+        settings, like.kind, like, type(like.task), finds_digits=like.is_digits and not as_is
+    )
     splits = _read(request, in_memory).splits
     if split:
         examples = splitting.complete(splits, settings.seed)[split]
@@ -138,12 +143,14 @@ def _read(request: Request, in_memory: Any) -> Source:
 
 def _wanted_kind(settings: Settings) -> str | None:
     """The kind of text that the model needs; otherwise the source decides."""
+    if settings.task == "next_token":
+        return "characters"
     if settings.model in RECIPES and RECIPES[settings.model].reads:
         return RECIPES[settings.model].reads
     embeds = bool(settings.layers) and parse(settings.layers or "")[0].kind == "embedding"
-    is_book = settings.dataset.lower().endswith(".txt") and not settings.label_column
+    is_corpus = settings.dataset.lower().endswith(".txt") and not settings.label_column
     is_unplanned = not settings.layers and settings.model not in RECIPES  # own, or none at all
-    if is_book and (embeds or is_unplanned):
+    if is_corpus and not settings.task and (embeds or is_unplanned):
         return "characters"
     return "words" if embeds else None
 

@@ -1,8 +1,13 @@
 """The `tf.data` pipeline that feeds training."""
 
+import time
+from typing import Any
+
 import tensorflow as tf
 
 from tfraw.data.dataset import Split
+
+_BLOCK_BYTES = 10_000_000
 
 
 def batches(split: Split, batch_size: int, seed: int = 0, first_step: int = 0) -> tf.data.Dataset:
@@ -36,3 +41,25 @@ def blocks(
     # Row numbers go through the pipeline, and the examples themselves are touched only once.
     epochs = tf.data.Dataset.range(first_epoch, tf.int64.max)
     return epochs.map(shuffled_rows).rebatch(steps * batch_size).map(fetch).prefetch(1)
+
+
+class Batches:
+    """Hands out the batches in order, from blocks of up to `ahead` of them.
+
+    More would only wait, and TensorFlow warns of a block that has waited ten seconds.
+    """
+
+    def __init__(self, split: Split, size: int, seed: int, first_step: int, ahead: int) -> None:
+        self._steps = max(1, min(ahead, _BLOCK_BYTES // (split.inputs[0].nbytes * size)))
+        self._blocks = iter(blocks(split, size, self._steps, seed, first_step))
+        self._block, self._used = None, self._steps
+        self.seconds_waited = 0.0
+
+    def take(self, most: int) -> tuple[Any, int, int]:
+        """A block, and the start and the end in it of the next batches: at most `most`."""
+        if self._used == self._steps:
+            start = time.perf_counter()
+            self._block, self._used = next(self._blocks), 0
+            self.seconds_waited += time.perf_counter() - start
+        first, self._used = self._used, min(self._used + most, self._steps)
+        return self._block, first, self._used

@@ -30,9 +30,9 @@ def complete(splits: dict[str, Examples], seed: int) -> dict[str, Examples]:
             held = _stratified(train.labels, max(1, round(_HELD_OUT * total)), seed, leave=1)
             if not held.any():
                 raise TfrawError(
-                    f"{total:,} examples in {len(set(train.labels)):,} classes are too few to hold "
-                    f"out a {name} split; give a few examples of each class, and check that the "
-                    "labels are classes rather than measurements or ids"
+                    f"{total:,} examples with {len(np.unique(train.labels)):,} different labels "
+                    f"are too few to hold out a {name} split; give a few examples of each class, "
+                    "or for measurements add `task=regress`"
                 )
             splits["train"], splits[name] = train.take(~held), train.take(held)
     return splits
@@ -64,6 +64,7 @@ def balanced(examples: Examples, target: str, sample_size: int | None, seed: int
 
 def _stratified(labels: np.ndarray, count: int, seed: int, leave: int = 0) -> np.ndarray:
     """Mark `count` random examples in their classes' proportions, sparing `leave` of each class."""
+    labels = labels if labels.dtype.kind in "UO" else np.zeros(len(labels))  # numbers are one class
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     # RandomState, unlike Generator, promises the same numbers in every NumPy release.
     shuffled = np.random.RandomState(seed).permutation(len(labels))

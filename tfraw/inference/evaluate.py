@@ -1,25 +1,13 @@
 """Score a trained network: overall, class by class, and as a confusion matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from tfraw.config.settings import READING
 from tfraw.data.loading import load_other
 from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import RunLike, open_run
-from tfraw.training.scoring import Score
-
-_LARGEST_MATRIX = 2000  # classes; past it there is no confusion matrix
-
-
-@dataclass(frozen=True)
-class ClassScore:
-    label: str
-    examples: int
-    precision: float  # 0 for a class that is never predicted
-    recall: float
+from tfraw.tasks.classify import ClassScore
 
 
 @dataclass(frozen=True)
@@ -30,9 +18,11 @@ class Evaluation:
     step: int
     examples: int
     loss: float
-    accuracy: float
-    classes: list[ClassScore]
-    confusion: list[list[int]]
+    accuracy: float | None = None
+    classes: list[ClassScore] = field(default_factory=list)
+    confusion: list[list[int]] = field(default_factory=list)
+    rmse: float | None = None
+    r2: float | None = None
 
 
 def evaluate(
@@ -64,19 +54,6 @@ def evaluate(
         split, examples = load_other(
             dataset, split, run.settings, run.preprocessing, as_is, **reading
         )
-    return _summed_up(run.evaluator.score(examples), run.preprocessing.classes, split, run.step)
-
-
-def _summed_up(score: Score, labels: tuple[str, ...], split: str, step: int) -> Evaluation:
-    confusion = score.confusion(len(labels)).tolist() if len(labels) <= _LARGEST_MATRIX else []
-    columns = (
-        np.bincount(score.targets, minlength=len(labels)),
-        *score.precision_and_recall(len(labels)),
-    )
-    classes = [
-        ClassScore(*row)
-        for row in zip(labels, *(column.tolist() for column in columns), strict=True)
-    ]
-    return Evaluation(
-        split, step, len(score.targets), score.loss, score.accuracy, classes, confusion
-    )
+    score = run.evaluator.score(examples)
+    figures = {run.task.metric.name: score.metric, **run.task.details(score)}
+    return Evaluation(split, run.step, len(score.targets), score.loss, **figures)

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfraw import extras, ops, scratch, tuned
+from tfraw import extras, scratch
 from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.outputs import new_file
 from tfraw.training.network import Network
 
-Runtime = Callable[[np.ndarray], np.ndarray]  # from a batch to its probabilities
-_TOLERANCE = 1e-3  # in any probability
+Runtime = Callable[[np.ndarray], np.ndarray]  # from a batch to its answers
+_TOLERANCE = 1e-3  # of the largest answer
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Export:
     format: str
     output: Path
     description: Path  # JSON: the classes, the input, and any vocabulary
-    largest_difference: float  # from the model's own probabilities, in the format's own runtime
+    largest_difference: float  # from the model's own answers, in the format's own runtime
 
 
 def export(
@@ -39,7 +39,7 @@ def export(
     """Write a run as saved_model, tflite, onnx or npz; unset, the suffix of `output` decides.
 
     The export takes any number of examples as the run stored them (for pictures, bytes), scales
-    them itself, and gives probabilities.
+    them itself, and gives probabilities, or a regression's values.
     """
     suffix = Path(output or "").suffix[1:].lower()
     format = format or (suffix if suffix in _WRITERS else "saved_model")
@@ -52,19 +52,20 @@ def export(
     description = path / "tfraw.json" if is_folder else new_file(f"{path}.json")
     network = run.network.with_settings(precision="float32")
 
-    with scratch.folder() as drafts, tuned.plain():
+    with scratch.folder() as drafts:
         draft = drafts / "model"
         try:
             runtime = _WRITERS[format](network, draft)
-            batches = [run.preprocessing.made_up(count).inputs for count in (1, 5)]
+            batches = [run.preprocessing.made_up(count) for count in (1, 5)]
             with tf.device("CPU"):  # a GPU's float32 products are too coarse to judge by
-                errors = [np.abs(runtime(x) - ops.softmax(network(x)).numpy()) for x in batches]
-            difference = float(np.max([error.max() for error in errors]))
+                found = np.concatenate([runtime(x) for x in batches])
+                expected = np.concatenate([network.task.answer(network(x)) for x in batches])
         except Exception as error:  # the converters raise all kinds, for an op that they lack
             raise TfrawError(
                 f"cannot export this model as {format}: {str(error).strip()[:400]}"
             ) from error
-        if not difference < _TOLERANCE:
+        difference = float(np.abs(found - expected).max())
+        if not difference <= _TOLERANCE * np.abs(expected).max():
             raise TfrawError(
                 f"the {format} export differs from the model by {difference:.2g}, and was "
                 "discarded; try another `format`"
@@ -81,7 +82,7 @@ def _serving(network: Network) -> tf.Module:
 
     @tf.function(input_signature=[network.input_spec()], autograph=False)
     def serve(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"probabilities": ops.softmax(network(inputs))}
+        return {network.task.answer_name: network.task.answer(network(inputs))}
 
     module.serve = serve
     return module
@@ -94,7 +95,7 @@ def _saved_model(network: Network, path: Path) -> Runtime:
 
     def run(x: np.ndarray) -> np.ndarray:
         outputs = loaded.signatures["serving_default"](inputs=tf.constant(x))
-        return outputs["probabilities"].numpy()
+        return outputs[network.task.answer_name].numpy()
 
     return run
 
@@ -105,7 +106,7 @@ def _tflite(network: Network, path: Path) -> Runtime:
     _saved_model(network, source := path.with_name(f"{path.name}.source"))
     path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(source)).convert())
     runner = Interpreter(model_content=path.read_bytes()).get_signature_runner()
-    return lambda x: runner(inputs=x)["probabilities"]
+    return lambda x: runner(inputs=x)[network.task.answer_name]
 
 
 def _onnx(network: Network, path: Path) -> Runtime:
@@ -116,7 +117,7 @@ def _onnx(network: Network, path: Path) -> Runtime:
         _serving(network).serve, [network.input_spec()], opset=17, output_path=str(path)
     )
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    return lambda x: session.run(["probabilities"], {"inputs": x})[0]
+    return lambda x: session.run([network.task.answer_name], {"inputs": x})[0]
 
 
 def _npz(network: Network, path: Path) -> Runtime:
@@ -125,7 +126,7 @@ def _npz(network: Network, path: Path) -> Runtime:
     with np.load(path) as saved:
         for name, variable in network.variables.items():
             np.testing.assert_array_equal(saved[name], variable.numpy())
-    return lambda x: ops.softmax(network(x)).numpy()  # the weights are the very same
+    return lambda x: network.task.answer(network(x)).numpy()  # the weights are the very same
 
 
 _WRITERS = {"saved_model": _saved_model, "tflite": _tflite, "onnx": _onnx, "npz": _npz}
@@ -137,6 +138,11 @@ def _described(run: Run) -> dict[str, Any]:
         "model": run.settings.model,
         "step": run.step,
         "input": {"name": "inputs", "dtype": data.dtype, "shape": [None, *data.shape]},
-        "output": "probabilities",
-        **{key: value for key, value in asdict(data).items() if key not in ("shape", "dtype")},
+        "output": run.task.answer_name,
+        "classes": data.classes,
+        **{
+            key: value
+            for key, value in asdict(data).items()
+            if key not in ("shape", "dtype", "task")
+        },
     }

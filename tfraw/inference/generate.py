@@ -12,7 +12,7 @@ from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.models import Stack
 
 _MOST_CHARACTERS = 10_000_000
-_TURN = 1000  # characters to a call of the compiled loop, which Ctrl-C cannot interrupt
+_CHUNK = 1000  # characters to a call of the compiled loop, which Ctrl-C cannot interrupt
 
 
 def generate(
@@ -31,9 +31,9 @@ def generate(
         raise TfrawError(f"`length` is {length:,}; the most is {_MOST_CHARACTERS:,}")
     run = open_run(run, model)
     vocabulary = run.preprocessing.vocabulary
-    if not run.preprocessing.every_step:
+    if run.preprocessing.kind != "characters":
         raise TfrawError(
-            f"{run.settings.model} classifies {run.preprocessing.kind}, and cannot write; "
+            f"{run.settings.model} reads {run.preprocessing.kind}, and cannot write; "
             "train `model=char_lstm`, or use predict"
         )
     start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
@@ -41,8 +41,8 @@ def generate(
     read, sample = _reader(run), tf.function(_sample, autograph=False)
     logits, memory = tf.function(read, autograph=False)(start_ids, {})
     state, text = (logits[:, -1], memory), prompt
-    for first in range(0, length, _TURN):
-        span = tf.constant([first, min(first + _TURN, length)])
+    for first in range(0, length, _CHUNK):
+        span = tf.constant([first, min(first + _CHUNK, length)])
         ids, state = sample(read, state, span, temperature, seed)
         text += "".join(vocabulary[index] for index in ids.numpy())
     return text

@@ -1,10 +1,9 @@
-"""Classify pictures, folders, tables, texts or arrays with a trained network."""
+"""A trained network's answers for pictures, folders, tables, texts or arrays."""
 
 import csv
 import math
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from tfraw import ops
 from tfraw.data.readers import pictures
 from tfraw.errors import TfrawError
 from tfraw.inference.inputs import BLANK, Item, Reader
@@ -30,7 +28,14 @@ class Prediction:
     label: str | None = None
     probability: float | None = None
     guesses: dict[str, float] = field(default_factory=dict)  # the three likeliest classes
+    value: float | list[float] | None = None  # of a regression
     error: str | None = None
+
+    @property
+    def answer(self) -> str:
+        """The label or the value, as text."""
+        values = () if self.value is None else np.ravel(self.value)
+        return self.label or " ".join(f"{value:.7g}" for value in values)
 
 
 def predict(
@@ -49,7 +54,7 @@ def predict(
     sheet, submission = (path and new_file(path) for path in (sheet, submission))
     run = open_run(run, model)
     data = run.preprocessing
-    if data.every_step:
+    if data.kind == "characters":
         raise TfrawError("this run predicts characters, not classes; use generate")
     if data.kind != "pictures" and (sheet or as_is):
         raise TfrawError(f"`sheet` and `as_is` are for pictures, and this model reads {data.kind}")
@@ -60,11 +65,12 @@ def predict(
     items = [item for given in flat for item in reader.items(given)]
 
     examples = [item.example for item in items if item.example is not None]
-    rows = iter(ops.softmax(run.evaluator.logits(np.stack(examples))).numpy() if examples else ())
+    outputs = run.evaluator.logits(np.stack(examples)).astype(np.float64) if examples else None
+    answers = iter(() if outputs is None else np.asarray(run.task.answer(outputs)))
     predictions = [
         Prediction(item.name, error=item.problem)
         if item.example is None
-        else _prediction(item.name, next(rows), data.classes)
+        else Prediction(item.name, **run.task.prediction(next(answers)))
         for item in items
     ]
     if sheet:
@@ -79,14 +85,6 @@ def _is_list_of_inputs(given: Any) -> bool:
     return isinstance(given, list | tuple) and all(
         isinstance(each, str | os.PathLike | Image.Image) for each in given
     )
-
-
-def _prediction(name: str, probabilities: np.ndarray, classes: Sequence[str]) -> Prediction:
-    guesses = {
-        classes[index]: float(probabilities[index])
-        for index in np.argsort(-probabilities, kind="stable")[:3]
-    }
-    return Prediction(name, *next(iter(guesses.items())), guesses)
 
 
 def _draw_sheet(items: list[Item], predictions: list[Prediction]) -> Image.Image:
@@ -105,7 +103,7 @@ def _draw_sheet(items: list[Item], predictions: list[Prediction]) -> Image.Image
             sheet.paste(tile, (left, top + 16))
         lines = [f"{label[:12]}  {chance:.1%}" for label, chance in prediction.guesses.items()]
         excuse = BLANK if item.problem == BLANK else "unreadable"
-        for line, words in enumerate(lines or [excuse]):
+        for line, words in enumerate(lines or [prediction.answer or excuse]):
             place = (left, top + _TILE + 20 + 15 * line)
             draw.text(place, words, "grey" if line else "black", font)
     return sheet
@@ -117,7 +115,7 @@ def _write_submission(
     """Kaggle's form. Rows are numbered from 1, unless their table had ids of its own."""
     id_name = items[0].row_id[0] if items[0].row_id else id_name
     rows = [
-        (item.row_id[1] if item.row_id else str(number), prediction.label or "")
+        (item.row_id[1] if item.row_id else str(number), prediction.answer)
         for number, (item, prediction) in enumerate(zip(items, predictions, strict=True), 1)
     ]
     with path.open("x", encoding="utf-8", newline="") as file:
@@ -128,6 +126,6 @@ def _write_submission(
 
 def _inert(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    is_number = re.fullmatch(r"[-+][\d.]*", cell)
+    is_number = re.fullmatch(r"[-+][\d.]*(e[-+]\d+)?", cell)
     is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number
     return f"'{cell}" if is_formula else cell

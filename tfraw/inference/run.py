@@ -15,6 +15,7 @@ from tfraw.errors import DamagedError, TfrawError, TfrawWarning
 from tfraw.runs.checkpoints import Checkpoints
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
+from tfraw.tasks import Task
 from tfraw.training.network import Network
 from tfraw.training.scoring import Evaluator
 
@@ -35,6 +36,10 @@ class Run:
     @property
     def model(self) -> tf.Module:
         return self.network.model
+
+    @property
+    def task(self) -> Task:
+        return self.network.task
 
     @property
     def settings(self) -> Settings:
@@ -65,11 +70,11 @@ class Run:
 RunLike = Run | str | os.PathLike[str]
 
 
-def open_run(run: RunLike, model: Any = None) -> Run:
+def open_run(run: RunLike, model: Any = None, task: Any = None) -> Run:
     """Rebuild a run's network and load its weights. No training data is needed.
 
-    A run of your own model needs `model` again: its class, or `my_net.py:MyNet`. Nothing that the
-    folder itself names is ever executed.
+    A run of your own model needs `model` again: its class, or `my_net.py:MyNet`. One of your own
+    task needs that `task`. Nothing that the folder itself names is ever executed.
     """
     if isinstance(run, Run):
         return run
@@ -81,9 +86,16 @@ def open_run(run: RunLike, model: Any = None) -> Run:
             f"`model` is only for a run of your own module, and this one trained {settings.model}; "
             "drop it"
         )
-    evaluator = Evaluator(Network(settings, config.preprocessing, model))
+    if is_stand_in(settings.task) != (task is not None):
+        raise TfrawError(
+            f"this run's task is {settings.task}; open a run of your own task, and no other, from "
+            "Python as open_run(run, task=YourTask), and pass that on"
+        )
+    own = {name: each for name, each in (("model", model), ("task", task)) if each is not None}
+    evaluator = Evaluator(Network(settings, config.preprocessing, own))
     directory = folder.checkpoints / "best" if settings.patience else folder.checkpoints
-    return Run(folder, config, evaluator, _restore(folder, Checkpoints(directory, evaluator)))
+    checkpoints = Checkpoints(directory, evaluator.network.model, evaluator.probe)
+    return Run(folder, config, evaluator, _restore(folder, checkpoints))
 
 
 def _restore(folder: RunFolder, checkpoints: Checkpoints) -> int:

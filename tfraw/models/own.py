@@ -16,7 +16,7 @@ from tfraw.errors import TfrawError, unknown
 from tfraw.layers.layer import accepted
 
 
-def load_class(name: str) -> Callable[..., tf.Module]:
+def _load_class(name: str) -> Callable[..., tf.Module]:
     """Run the file of `my_net.py:MyNet`, and return the class."""
     file, _, class_name = name.rpartition(":")
     path = Path(os.path.expanduser(file)).resolve()
@@ -37,14 +37,22 @@ def load_class(name: str) -> Callable[..., tf.Module]:
 
 
 def build(
+    name: str,
     maker: Any,
     input_shape: tuple[int, ...],
     classes: int,
     seed: int,
     dtype: tf.DType,
-    vocabulary: int,
+    vocabulary: tuple[str, ...],
 ) -> tf.Module:
     """Call a class with the arguments that it takes. A module already built is used as it is."""
+    if maker is None:
+        example = f"`model={name}`" if ".py:" in name else "model= from Python, built as it was"
+        raise TfrawError(
+            "this run trained your own model, and tfraw runs no code unless you name it; "
+            f"add {example}"
+        )
+    maker = _load_class(maker) if isinstance(maker, str) else maker
     if isinstance(maker, tf.Module):
         return maker
     if hasattr(maker, "trainable_weights"):
@@ -65,7 +73,7 @@ def build(
         sizes = dict(zip(parameters, (input_shape, classes), strict=False))
         sizes = {key: value for key, value in sizes.items() if _is_required(parameters[key])}
         known = {"input_shape": input_shape, "classes": classes, "num_classes": classes}
-        offered = {**sizes, **known, "seed": seed, "dtype": dtype, "vocabulary": vocabulary}
+        offered = {**sizes, **known, "seed": seed, "dtype": dtype, "vocabulary": len(vocabulary)}
         module = maker(**{key: offered[key] for key in accepted(maker, set(offered))})
     if not isinstance(module, tf.Module):
         raise TfrawError(f"{name} gave a {type(module).__name__}; a model must be a tf.Module")

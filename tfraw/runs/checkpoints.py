@@ -13,8 +13,7 @@ import tensorflow as tf
 from tfraw import scratch
 from tfraw.errors import DamagedError, TfrawError, TfrawWarning
 from tfraw.layers import named_variables
-from tfraw.runs import probe
-from tfraw.training.scoring import Evaluator
+from tfraw.runs.probe import Probe
 
 _PARTS = ("data-00000-of-00001", "index")  # the index comes last, and marks a checkpoint as whole
 
@@ -22,9 +21,8 @@ _PARTS = ("data-00000-of-00001", "index")  # the index comes last, and marks a c
 class Checkpoints:
     """The numbered `tf.train.Checkpoint`s in one directory, of a model and any other state."""
 
-    def __init__(self, directory: Path, evaluator: Evaluator, **state: Any) -> None:
-        self.directory, self.evaluator, self.state = directory, evaluator, state
-        self.model = evaluator.network.model
+    def __init__(self, directory: Path, model: tf.Module, probe: Probe, **state: Any) -> None:
+        self.directory, self.model, self.probe, self.state = directory, model, probe, state
         self.step: int | None = None  # of the checkpoint last saved or restored
 
     def steps(self) -> list[int]:
@@ -36,7 +34,7 @@ class Checkpoints:
         if step == self.step:
             return
         self.directory.mkdir(parents=True, exist_ok=True)
-        state = {**self.state, "probe": probe.measure(self.evaluator)}
+        state = {**self.state, "probe": self.probe.to_save()}
         with scratch.folder() as draft:
             try:
                 tf.train.Checkpoint(model=self.model, **state).write(draft / "ckpt")
@@ -116,7 +114,7 @@ class Checkpoints:
             status.expect_partial().assert_existing_objects_matched()
         except (AssertionError, ValueError):
             raise TfrawError(f"{mismatch} Its variables have other names") from None
-        if not probe.agrees(self.evaluator, prefix):
+        if not self.probe.agrees_with(prefix):
             raise TfrawError(
                 f"{mismatch} With these weights it gives other outputs than it did in training. "
                 "Build it just as it was built then: with the same code, activation and options"

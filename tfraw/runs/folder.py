@@ -9,7 +9,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ import msgspec
 
 from tfraw.config.settings import COUNT
 from tfraw.errors import TfrawError
-from tfraw.runs.records import FORMAT_VERSION, Config, LayerRow, Result, Validation
+from tfraw.runs.migration import FORMAT_VERSION, upgraded
+from tfraw.runs.records import Config, LayerRow, Result, Validation
 
 RUNS = Path("runs")
 _TABLES = {Validation: "metrics.csv", LayerRow: "layers.csv"}
@@ -31,6 +32,7 @@ class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(os.path.expanduser(path))
         self.checkpoints = self.path / "checkpoints"
+        self._columns: dict[type, list[str]] = {}  # of each table, once training has started
 
     @classmethod
     def new(cls, model: str) -> "RunFolder":
@@ -103,7 +105,7 @@ class RunFolder:
             document = json.loads(text)
             version = COUNT.check("format_version", document["format_version"])
             if version <= FORMAT_VERSION:
-                return Config.from_json(document)
+                return Config.from_json(upgraded(document))
         raise TfrawError(
             f"{self.path} has format_version {version}, and this tfraw reads up to "
             f"{FORMAT_VERSION}; upgrade tfraw"
@@ -115,9 +117,6 @@ class RunFolder:
             return None
         with self.reading("result.json") as text:
             return msgspec.convert({**json.loads(text), "run_dir": self.path}, Result)
-
-    def write_result(self, result: Result) -> None:
-        self.write_json("result.json", result.to_json())
 
     def write_json(self, name: str, document: Any) -> None:
         self._replace(name, json.dumps(document, indent=2) + "\n")
@@ -131,7 +130,7 @@ class RunFolder:
     def append(self, rows: Sequence[Validation] | Sequence[LayerRow]) -> None:
         path = self.path / _TABLES[type(rows[0])]
         with self.writing(), path.open("a", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(map(astuple, rows))
+            csv.writer(file, lineterminator="\n").writerows(map(self._cells, rows))
 
     def restart(self, config: Config, step: int) -> None:
         """Forget what came after `step`, since training is about to do it again."""
@@ -139,11 +138,19 @@ class RunFolder:
         with self.writing():
             (self.path / "result.json").unlink(missing_ok=True)
         self.write_json("config.json", config.to_json())
+        self._columns = {
+            Validation: Validation.columns(config.preprocessing.task.metric.name),
+            LayerRow: [column.name for column in fields(LayerRow)],
+        }
         for kind, name in _TABLES.items():
-            kept = [astuple(row) for row in tables[kind] if row.step <= step]
-            text = io.StringIO()
-            csv.writer(text, lineterminator="\n").writerows([[f.name for f in fields(kind)], *kept])
+            kept = [self._cells(row) for row in tables[kind] if row.step <= step]
+            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
+                [self._columns[kind], *kept]
+            )
             self._replace(name, text.getvalue())
+
+    def _cells(self, row: Validation | LayerRow) -> list[Any]:
+        return [getattr(row, column) for column in self._columns[type(row)]]
 
     def _read_rows(self, kind: Any) -> list[Any]:
         if not (self.path / _TABLES[kind]).exists():
@@ -153,12 +160,13 @@ class RunFolder:
             filled = (cells for cells in lines if "".join(cells).strip())
             header = next(filled, [])
             for cells in filled:
-                row = {name: cell or None for name, cell in zip(header, cells, strict=False)}
                 try:
+                    row = {name: cell or None for name, cell in zip(header, cells, strict=True)}
                     rows.append(msgspec.convert(row, kind, strict=False))
-                except msgspec.ValidationError as error:
+                except ValueError as error:
                     if lines.line_num <= text.count("\n"):  # a crash may cut the last line short
-                        raise ValueError(f"mend or delete line {lines.line_num}: {error}") from None
+                        cause = error if len(cells) == len(header) else f"it has {len(cells)} cells"
+                        raise ValueError(f"mend or delete line {lines.line_num}: {cause}") from None
             return rows
 
     @contextmanager

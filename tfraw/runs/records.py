@@ -10,8 +10,9 @@ import msgspec
 from tfraw.config import recipes
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import SPLITS, Preprocessing
+from tfraw.runs.migration import FORMAT_VERSION
+from tfraw.tasks import TASKS
 
-FORMAT_VERSION = 1
 _Fingerprint = Annotated[str, msgspec.Meta(pattern=r"^[1-9]\d* examples")]
 
 
@@ -29,10 +30,13 @@ class Config:
 
     def to_json(self) -> dict[str, Any]:
         preprocessing = asdict(self.preprocessing)
+        targets = {"task": self.preprocessing.task.name, **preprocessing.pop("task")}
+        del targets["smoothing"]
         return {
             "format_version": FORMAT_VERSION,
             **asdict(self.settings),
-            "classes": preprocessing.pop("classes"),
+            "classes": targets.pop("classes"),
+            "targets": targets,
             "preprocessing": preprocessing,
             "fingerprints": dict(self.fingerprints),
             "versions": dict(self.versions),
@@ -43,14 +47,25 @@ class Config:
         """Anyone can edit the file, so every value is checked."""
         settings = Settings(**{each.name: document[each.name] for each in fields(Settings)})
         recipes.check_saved(settings)
-        encoding = {**document["preprocessing"], "classes": document["classes"]}
+        targets = {**document["targets"], "classes": document["classes"]}
+        task = msgspec.convert(targets, TASKS[targets["task"]])
+        encoding = {
+            each.name: msgspec.convert(document["preprocessing"][each.name], each.type)
+            for each in fields(Preprocessing)
+            if each.name != "task"
+        }
         fingerprints = {name: document["fingerprints"][name] for name in SPLITS}
         return cls(
             settings,
-            msgspec.convert(encoding, Preprocessing),
+            Preprocessing(task=task, **encoding),
             msgspec.convert(fingerprints, dict[str, _Fingerprint]),
             msgspec.convert(document["versions"], dict[str, str]),
         )
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int
 
 
 @dataclass(frozen=True)
@@ -59,11 +74,18 @@ class Validation:
 
     step: int
     train_loss: float | None
-    train_accuracy: float | None
     validation_loss: float
-    validation_accuracy: float
     learning_rate: float
     seconds: float
+    train_accuracy: float | None = None
+    validation_accuracy: float | None = None
+    train_rmse: float | None = None
+    validation_rmse: float | None = None
+
+    @staticmethod
+    def columns(metric: str) -> list[str]:
+        figures = (f"{split}_{name}" for split in SPLITS[:2] for name in ("loss", metric))
+        return ["step", *figures, "learning_rate", "seconds"]
 
 
 @dataclass(frozen=True)
@@ -79,17 +101,23 @@ class LayerRow:
 
 @dataclass(frozen=True)
 class Result:
-    """result.json. Accuracies are fractions, of the whole validation and test sets."""
+    """result.json. The figures are of the whole validation and test sets, in the task's metric."""
 
     run_dir: Path = field(compare=False)
     steps: int
     parameters: int
-    validation_accuracy: float
     validation_loss: float
-    test_accuracy: float
     test_loss: float
     train_seconds: float
     step_ms: float
+    task: str | None = None  # like the baseline, it is missing from format 1
+    validation_accuracy: float | None = None
+    test_accuracy: float | None = None
+    baseline_accuracy: float | None = None  # of always naming the commonest training class
+    validation_rmse: float | None = None
+    test_rmse: float | None = None
+    baseline_rmse: float | None = None  # of always answering the training mean
+    test_r2: float | None = None
     best_step: int | None = None  # with `patience`, the step whose weights were kept
     test_precision: float | None = None  # with `target_class`, of that class
     test_recall: float | None = None

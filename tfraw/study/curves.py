@@ -29,8 +29,9 @@ class Plot(Figure):
 
 
 def curves(run: str | os.PathLike[str]) -> Figure:
-    """A run's loss and accuracy, in training and in validation."""
-    return curves_of(RunFolder(run), ("loss", "accuracy"))
+    """A run's loss and metric, in training and in validation."""
+    metric = (folder := RunFolder(run)).read_config().preprocessing.task.metric
+    return curves_of(folder, ("loss", metric.name))
 
 
 def only_in_training(settings: Settings, measure: str) -> list[str]:
@@ -72,10 +73,10 @@ def save_curves(run: str | os.PathLike[str]) -> Path:
     return path
 
 
-def curves_together(variants: Mapping[str, Sequence[History]]) -> Figure:
+def curves_together(variants: Mapping[str, Sequence[History]], metric: str) -> Figure:
     """Each variant's validation curves: the mean of its seeds, in a band from lowest to highest."""
     figure = Plot(figsize=(11, 3.5 + 0.2 * len(variants)), dpi=100, layout="constrained")
-    panels = (("step", "loss"), ("step", "accuracy"), ("seconds", "accuracy"))
+    panels = (("step", "loss"), ("step", metric), ("seconds", metric))
     for axes, (along, measure) in zip(figure.subplots(1, 3), panels, strict=True):
         for index, (name, histories) in enumerate(variants.items()):
             # Seeds that stopped at different steps are drawn as far as all of them got.

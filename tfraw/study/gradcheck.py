@@ -11,9 +11,9 @@ import tensorflow as tf
 from tfraw import ops, tuned
 from tfraw.errors import TfrawError
 from tfraw.models.own import blamed_on
-from tfraw.study.loaded_model import open_subject, traced
+from tfraw.study.loaded_model import load_model, traced
 from tfraw.training.network import Network
-from tfraw.training.step import Batch, loss_of
+from tfraw.training.step import loss_of
 
 TOLERANCE = 1e-4
 _STEPS = (1e-6, 1e-7, 1e-5, 1e-8)
@@ -52,20 +52,20 @@ def gradcheck(target: Any = None, *inputs: Any, **settings: Any) -> GradientChec
                 "for a model, write gradcheck(model=MyNet)"
             )
         return _check_function(target, inputs)
-    subject = open_subject(target, settings)
-    if isinstance(subject.own_model, tf.Module):
+    loaded = load_model(target, settings)
+    if isinstance(loaded.network.own.get("model"), tf.Module):
         raise TfrawError("the check builds the model again in float64, so pass its class")
-    original = subject.network
+    original = loaded.network
     network = Network(
         replace(original.settings, precision="float32", batch_size=2),
         original.preprocessing,
-        subject.own_model,
+        original.own,
         tf.float64,
     )
     for copy, variable in zip(network.variables.values(), original.variables.values(), strict=True):
         copy.assign(tf.cast(variable, copy.dtype))
-    examples = subject.examples(3)
-    batch = Batch.of(tf.constant(examples.inputs), tf.constant(examples.targets), tf.float64)
+    examples = loaded.examples(3)
+    batch = network.batch(examples.inputs, examples.targets)
 
     def loss() -> tf.Tensor:
         return loss_of(network, network(batch.inputs, training=True, key=ops.Key(0)), batch)

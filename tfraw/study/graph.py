@@ -15,13 +15,14 @@ from tfraw import ops, tuned
 from tfraw.config.settings import STAGES
 from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import RunLike
+from tfraw.layers import Sequential
 from tfraw.models import Stack
 from tfraw.outputs import new_file
 from tfraw.study.graphs import drawing, protos
 from tfraw.study.graphs.drawing import Operation
-from tfraw.study.loaded_model import Subject, open_subject, traced
-from tfraw.training.runner import Trainer
-from tfraw.training.step import Batch, train_step
+from tfraw.study.loaded_model import LoadedModel, load_model, traced
+from tfraw.training.runner import optimizer_for
+from tfraw.training.step import train_step
 
 # Bookkeeping that computes nothing. The listing looks through it; the GraphDef keeps it.
 _SILENT = (
@@ -43,6 +44,7 @@ class Graph:
     part: str
     text: str
     operations: list[Operation]
+    tricks: list[str]  # that were taken, of `tuned.TRICKS`
     output: Path | None  # the file that was written
 
     def _repr_pretty_(self, printer: Any, _: bool) -> None:
@@ -72,42 +74,43 @@ def graph(
         raise TfrawError(
             f"`output` is {path}; the {stage} stage is written as {', '.join(suffixes)}"
         )
-    subject = open_subject(run, settings)
+    loaded = load_model(run, settings)
     definition = None
     operations: list[Operation] = []
+    tricks: list[str] = []
     if stage == "python":
-        model = type(subject.network.model)
-        function = (
-            train_step if part == "step" else Stack.advance if model is Stack else model.__call__
-        )
+        model = type(loaded.network.model)
+        forward = Sequential.__call__ if model is Stack else model.__call__
+        function = train_step if part == "step" else forward
         text = tf.autograph.to_code(getattr(function, "python_function", function))
     elif stage.endswith("hlo"):
-        function, arguments = computation(subject, part, "xla")
+        function, arguments = computation(loaded, part, "xla")
         compiled = traced(function, jit_compile=True)
         text = compiled.experimental_get_compiler_ir(*arguments)(stage=stage)
     else:
-        definition, operations = _operations(subject, part, stage)
-        text = drawing.listing(operations)
+        compute, arguments = computation(loaded, part, "graph")
+        function = traced(compute).get_concrete_function(*arguments)
+        definition, operations = _operations(loaded, function, arguments, stage)
+        tricks = tuned.taken_in(function.graph)
+        text = f"{tuned.described(tricks)}\n{drawing.listing(operations)}"
     written = path and drawing.write(path, text, operations, definition)
-    return Graph(stage, part, text, operations, written)
+    return Graph(stage, part, text, operations, tricks, written)
 
 
 def computation(
-    subject: Subject, part: str, mode: str
+    loaded: LoadedModel, part: str, mode: str
 ) -> tuple[Callable[..., Any], tuple[tf.Tensor, ...]]:
     """The forward pass or one training step, with the tricks of `mode`, and a batch for it."""
-    network = subject.network
-    batch = network.preprocessing.made_up(network.settings.batch_size)
-    optimizer = (
-        Trainer(network, own_optimizer=subject.own_optimizer).optimizer if part == "step" else None
-    )
+    network = loaded.network
+    batch = network.preprocessing.made_up_split(network.settings.batch_size)
+    optimizer = optimizer_for(network) if part == "step" else None
 
     def compute(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         with tuned.using(tuned.choose(mode, network.settings.plain)):
             if optimizer is None:
                 return network(inputs)
             key = ops.Key(network.settings.seed, optimizer.step.read_value())
-            return train_step(network, optimizer, Batch.of(inputs, targets), key).loss
+            return train_step(network, optimizer, network.batch(inputs, targets), key).loss
 
     return compute, (tf.constant(batch.inputs), tf.constant(batch.targets))
 
@@ -119,13 +122,11 @@ def part_of(name: str) -> str:
     return "gradient" if "gradient_tape/" in name else "forward"
 
 
-def _operations(subject: Subject, part: str, stage: str) -> tuple[Any, list[Operation]]:
-    compute, arguments = computation(subject, part, "graph")
-    function = traced(compute).get_concrete_function(*arguments)
+def _operations(
+    loaded: LoadedModel, function: Any, arguments: tuple[tf.Tensor, ...], stage: str
+) -> tuple[Any, list[Operation]]:
     originals = {operation.name: operation for operation in function.graph.get_operations()}
-    variable_of = {
-        id(variable.handle): name for name, variable in subject.network.variables.items()
-    }
+    variable_of = {id(variable.handle): name for name, variable in loaded.network.variables.items()}
     sources = {
         inner.op.name: variable_of.get(id(outer), "optimizer")
         for outer, inner in function.graph.captures
@@ -134,7 +135,7 @@ def _operations(subject: Subject, part: str, stage: str) -> tuple[Any, list[Oper
     if stage == "traced":
         definition = function.graph.as_graph_def(add_shapes=True)
     else:
-        with subject.unchanged():
+        with loaded.unchanged():
             definition = protos.optimized_graph(lambda: function(*arguments))
     by_name = {node.name: node for node in definition.node}
 

@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
@@ -13,25 +13,24 @@ from tfraw.config.settings import check_names
 from tfraw.data.dataset import PADDING, UNKNOWN, Dataset, Preprocessing, Split
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference.run import RunLike, open_run
+from tfraw.tasks import Classify, NextToken
 from tfraw.training.network import Network
-from tfraw.training.setup import dataset_of, in_steps, separate
+from tfraw.training.setup import separate, with_data
 
 _HOW_IT_RUNS = ("model", "mode", "plain", "precision", "batch_size")  # all that a run may change
 
 
 @dataclass(frozen=True)
-class Subject:
+class LoadedModel:
     network: Network
     load_dataset: Callable[[], Dataset]
-    own_model: Any = None
-    own_optimizer: Any = None
 
     def examples(self, count: int) -> Split:
         """Training examples, or random ones where the data is not to be had."""
         try:
             return self.load_dataset().train.sample(count)
         except TfrawError:
-            return self.network.preprocessing.made_up(count)
+            return self.network.preprocessing.made_up_split(count)
 
     @contextlib.contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -44,7 +43,7 @@ class Subject:
                 variable.assign(value)
 
 
-def open_subject(run: RunLike | None, overrides: dict[str, Any]) -> Subject:
+def load_model(run: RunLike | None, overrides: dict[str, Any]) -> LoadedModel:
     check_names(overrides)
     given, objects = separate(overrides)
     if run is not None:
@@ -53,7 +52,7 @@ def open_subject(run: RunLike | None, overrides: dict[str, Any]) -> Subject:
         opened = open_run(run, objects.get("model", given.pop("model", None)))
         if given.get("plain"):
             given.setdefault("mode", "graph")
-        return Subject(opened.network.with_settings(**given), opened.dataset, objects.get("model"))
+        return LoadedModel(opened.network.with_settings(**given), opened.dataset)
 
     recipe = recipes.RECIPES.get(given.get("model", ""))
     if recipe and recipe.reads and "dataset" not in given:
@@ -65,12 +64,8 @@ def open_subject(run: RunLike | None, overrides: dict[str, Any]) -> Subject:
             stacklevel=3,
         )
         objects["dataset"] = dataset
-    settings = recipes.resolve(**given)
-    dataset = dataset_of(settings, objects.get("dataset"))
-    network = Network(
-        in_steps(settings, len(dataset.train)), dataset.preprocessing, objects.get("model")
-    )
-    return Subject(network, lambda: dataset, objects.get("model"), objects.get("optimizer"))
+    settings, dataset = with_data(recipes.resolve(**given), objects)
+    return LoadedModel(Network(settings, dataset.preprocessing, objects), lambda: dataset)
 
 
 def traced(function: Callable[..., Any], **options: Any) -> Any:
@@ -80,7 +75,8 @@ def traced(function: Callable[..., Any], **options: Any) -> Any:
 
 def _made_up_text(kind: str) -> Dataset:
     vocabulary = (PADDING, UNKNOWN, *map(str, range(10_000 if kind == "words" else 65)))
-    data = Preprocessing(kind, (32,), ("0", "1"), "int32", vocabulary=vocabulary)
-    data = replace(data, shape=(64,), classes=vocabulary) if data.every_step else data
-    split = data.made_up(1000)
+    length = 32 if kind == "words" else 64
+    task = Classify(("0", "1")) if kind == "words" else NextToken(vocabulary, window=length)
+    data = Preprocessing(kind, (length,), task, "int32", vocabulary=vocabulary)
+    split = data.made_up_split(1000)
     return Dataset(split, split, split, data)

@@ -1,4 +1,4 @@
-"""Check an op against its NumPy twin. The op tests and the exercises both use these checks.
+"""Check an op against its NumPy reference. The op tests and the exercises share these checks.
 
 Each takes a catalogue entry and the op's arguments by name, with float64 arrays for inputs, and
 raises `AssertionError` with the difference that it found.
@@ -23,7 +23,7 @@ _TOLERANCE: dict[type, float] = {np.float64: 1e-6, np.float32: 2e-4}
 
 
 def check_values(entry: Entry, arguments: Arguments, dtype: type = np.float64) -> None:
-    """The op's outputs have the twin's shapes and values."""
+    """The op's outputs have the reference's shapes and values."""
     outputs, _ = run(entry, arguments, dtype=dtype, gradients=False)
     expected, _ = run_reference(entry, arguments)
     _compare_outputs(entry, outputs, expected, dtype, "against NumPy")
@@ -100,7 +100,7 @@ def run(
 
 
 def run_reference(entry: Entry, arguments: Arguments) -> tuple[Outputs, Gradients]:
-    """The same from the NumPy twin."""
+    """The same from the NumPy reference."""
     output, backward = entry.run_reference(arguments)
     outputs = [np.asarray(each) for each in (output if isinstance(output, tuple) else [output])]
     return outputs, backward(*upstream_for(entry, outputs))

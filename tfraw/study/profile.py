@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,15 +10,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw import devices
-from tfraw.errors import TfrawError, TfrawWarning
+from tfraw import devices, tuned
+from tfraw.data.pipeline import Batches
+from tfraw.errors import NotFiniteError, TfrawError, TfrawWarning
 from tfraw.inference.run import RunLike
 from tfraw.study.graph import computation, part_of
 from tfraw.study.graphs import costs, protos
-from tfraw.study.loaded_model import Subject, open_subject, traced
-from tfraw.training.runner import Trainer
+from tfraw.study.loaded_model import load_model, traced
+from tfraw.training.runner import StepRunner, pace
 
-_WAYS: dict[str, dict[str, Any]] = {
+_MODES: dict[str, dict[str, Any]] = {
     "eager": {"mode": "eager", "plain": False},
     "graph": {"mode": "graph", "plain": False},
     "xla": {"mode": "xla", "plain": False},
@@ -44,9 +44,9 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Way:
+class Mode:
     name: str
-    step_ms: float | None  # None if the model cannot run this way
+    step_ms: float | None  # None if the model cannot run in it
     tracing_seconds: float | None  # what the first step took beyond a usual one
 
 
@@ -54,7 +54,8 @@ class Way:
 class Profile:
     """The kernels, the input wait and the time between kernels add up to `profiled_ms`."""
 
-    way: str
+    mode: str
+    tricks: list[str]  # that the step takes, of `tuned.TRICKS`
     batch_size: int
     step_ms: float
     profiled_ms: float  # a step with the profiler on
@@ -62,73 +63,76 @@ class Profile:
     between_kernels_ms: float
     kernels: list[Kernel]
     layers: dict[str, dict[str, float]]  # milliseconds by layer, then by part
-    ways: list[Way]
+    ways: list[Mode]  # to run the step
 
 
 def profile(run: RunLike | None = None, **settings: Any) -> Profile:
     """Train a few steps of a run or a fresh network, measure them, and undo them."""
-    subject = open_subject(run, settings)
-    chosen = subject.network.settings
-    examples = subject.examples(4096)
+    loaded = load_model(run, settings)
+    chosen = loaded.network.settings
+    examples = loaded.examples(4096)
 
-    def timed(name: str, **changes: Any) -> tuple[Trainer, Way]:
-        trainer = Trainer(
-            subject.network.with_settings(strategy="one_device", learning_rate=1e-9, **changes),
-            own_optimizer=subject.own_optimizer,
-        )
-        trainer.feed(examples)
-        trainer.next_batch()
-        first, step = _seconds(trainer, 1), _seconds(trainer, 1)
+    def timed(name: str, **changes: Any) -> tuple[StepRunner, Batches, Mode]:
+        network = loaded.network.with_settings(strategy="one_device", learning_rate=1e-9, **changes)
+        batches = (runner := StepRunner(network)).batches(examples)
+        batches.take(0)  # starts the pipeline
+        first, step = _seconds(runner, batches, 1), _seconds(runner, batches, 1)
         if step < _SECONDS:
-            step = _seconds(trainer, math.ceil(_SECONDS / step))
-        return trainer, Way(name, 1000 * step, max(0.0, first - step))
+            step = _seconds(runner, batches, math.ceil(_SECONDS / step))
+        return runner, batches, Mode(name, 1000 * step, max(0.0, first - step))
 
-    with subject.unchanged():
+    with loaded.unchanged():
         # In eager mode a kernel has no name, so the table is of the same kernels in a graph.
-        mode = "graph" if chosen.mode == "eager" else chosen.mode
+        mode = "graph" if chosen.mode == "eager" else str(chosen.mode)
         is_plain = chosen.plain or chosen.mode == "eager"
-        way = f"plain {mode}".removesuffix(" graph") if is_plain else str(mode)
-        trainer, own = timed(way, mode=mode, plain=is_plain)
+        name = f"plain {mode}".removesuffix(" graph") if is_plain else mode
+        runner, batches, own = timed(name, mode=mode, plain=is_plain)
         steps = max(2, min(100, round(300 / (own.step_ms or 1))))
-        trainer.input_seconds, clock = 0.0, []
-        events = protos.profiled_events(lambda: clock.append(1000 * _seconds(trainer, steps)))
+        batches.seconds_waited = 0.0
+        events = protos.profiled_events(lambda: runner.run(batches, steps))
+        profiled_ms = 1000 * pace(runner.chunks[-1:])
         if devices.has_gpu():
             message = "a GPU's kernels are not read, as the host sees only their launch"
             warnings.warn(f"{message}; CUDA_VISIBLE_DEVICES=-1 profiles the CPU", TfrawWarning, 2)
             events = []
-        kernels = _kernels(subject, trainer, _shares_of_the_clock(events), steps, clock[0])
-        ways = []
-        for name, changes in _WAYS.items():
+        compute, arguments = computation(replace(loaded, network=runner.network), "step", mode)
+        graph = traced(compute).get_concrete_function(*arguments).graph
+        shares = {kernel: ms / steps for kernel, ms in _shares_of_the_clock(events).items()}
+        kernels = _kernels(graph, _xla_origins(runner, batches), shares, profiled_ms)
+        modes = []
+        for name, changes in _MODES.items():
             try:
-                ways.append(own if name == own.name else timed(name, **changes)[1])
+                modes.append(own if name == own.name else timed(name, **changes)[2])
             except tf.errors.OpError:  # XLA cannot compile every op that a user's model may call
-                ways.append(Way(name, None, None))
+                modes.append(Mode(name, None, None))
 
     layers: dict[str, dict[str, float]] = {}
     for kernel in kernels:
         parts = layers.setdefault(kernel.layer, {})
         parts[kernel.part] = parts.get(kernel.part, 0) + kernel.ms
-    wait = 1000 * trainer.input_seconds / steps
+    wait = 1000 * batches.seconds_waited / steps
     return Profile(
-        way=own.name,
+        mode=own.name,
+        tricks=[*runner.tricks & {"many_steps"}, *tuned.taken_in(graph)],
         batch_size=chosen.batch_size,
         step_ms=own.step_ms or 0,
-        profiled_ms=clock[0],
+        profiled_ms=profiled_ms,
         input_wait_ms=wait,
-        between_kernels_ms=max(0.0, clock[0] - wait - sum(kernel.ms for kernel in kernels)),
+        between_kernels_ms=max(0.0, profiled_ms - wait - sum(kernel.ms for kernel in kernels)),
         kernels=sorted(kernels, key=lambda kernel: -kernel.ms),
         layers=layers,
-        ways=ways,
+        ways=modes,
     )
 
 
-def _seconds(trainer: Trainer, steps: int) -> float:
-    start = time.perf_counter()
-    if trainer.run(steps).totals[0] < steps:
+def _seconds(runner: StepRunner, batches: Batches, steps: int) -> float:
+    try:
+        runner.run(batches, steps)
+    except NotFiniteError:
         raise TfrawError(
             "the loss is not finite, so there is no step to time; training names the op at fault"
-        )
-    return (time.perf_counter() - start) / steps
+        ) from None
+    return pace(runner.chunks[-1:])
 
 
 def _is_kernel(event: protos.Event) -> bool:
@@ -155,18 +159,13 @@ def _shares_of_the_clock(events: list[protos.Event]) -> dict[tuple[str, str | No
 
 
 def _kernels(
-    subject: Subject,
-    trainer: Trainer,
+    graph: tf.Graph,
+    origin_of: Callable[[str, str], str],
     shares: dict[tuple[str, str | None], float],
-    steps: int,
     step_ms: float,
 ) -> list[Kernel]:
     """Find the op, and so the layer and the arithmetic, behind each timed kernel."""
-    subject = replace(subject, network=trainer.network)
-    compute, arguments = computation(subject, "step", str(trainer.settings.mode))
-    graph = traced(compute).get_concrete_function(*arguments).graph
     operations = {op.name: op for op in graph.get_operations()}
-    origin_of = _xla_origins(trainer)
     totals: dict[tuple[str, str], float] = defaultdict(float)
     for (event, module), ms in shares.items():
         if module:
@@ -175,7 +174,7 @@ def _kernels(
             name, kind = event.rsplit(":", 1)
         name = re.sub(r"(?<![^/])(while|body|then|else|_\d+)/", "", name)
         product = _product_of(operations.get(name), kind)
-        totals[product.name if product else name, kind] += ms / steps
+        totals[product.name if product else name, kind] += ms
 
     kernels, place = [], {name: index for index, name in enumerate(operations)}
     for name, kind in sorted(totals, key=lambda key: place.get(key[0], math.inf)):
@@ -201,11 +200,11 @@ def _product_of(operation: tf.Operation | None, kernel: str) -> tf.Operation | N
     return operation if operation.type in costs.PRODUCTS else None
 
 
-def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:
+def _xla_origins(runner: StepRunner, batches: Batches) -> Callable[[str, str], str]:
     """A function from an XLA kernel and its module to the TensorFlow op that it came from."""
-    arguments = trainer.example_arguments()
-    if trainer.settings.mode == "xla":  # the whole step is one module, whose text names each origin
-        hlo = trainer.compiled.experimental_get_compiler_ir(*arguments)(stage="optimized_hlo")
+    arguments = runner.arguments(*batches.take(0), measure=False)
+    if runner.settings.mode == "xla":  # the whole step is one module, whose text names each origin
+        hlo = runner.compiled.experimental_get_compiler_ir(*arguments)(stage="optimized_hlo")
         origins: dict[str, str] = {}
         for line in hlo.splitlines():  # a fusion with no origin of its own takes that of its body
             if header := re.match(r"%?([\w.-]+) .*\{$", line):
@@ -218,7 +217,7 @@ def _xla_origins(trainer: Trainer) -> Callable[[str, str], str]:
                 if origin and (body not in origins or " dot(" in line):
                     origins[body] = origin
         return lambda kernel, _: origins.get(kernel) or kernel
-    definition = trainer.compiled.get_concrete_function(*arguments).graph.as_graph_def()
+    definition = runner.compiled.get_concrete_function(*arguments).graph.as_graph_def()
     nodes = [
         *definition.node,
         *(node for function in definition.library.function for node in function.node_def),

@@ -8,9 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfraw import tuned
 from tfraw.inference.run import RunLike
+from tfraw.models import Stack
 from tfraw.study.graphs import costs, tracing
-from tfraw.study.loaded_model import open_subject, traced
+from tfraw.study.loaded_model import load_model, traced
 from tfraw.training.network import Network
 
 HEADERS = ("op", "output", "variables", "parameters", "FLOPs", "bytes", "sees")
@@ -39,6 +41,7 @@ class Summary:
     other_weights: int  # such as moving statistics
     flops: int
     activation_bytes: int
+    rewrites: list[str]  # of a stack's order, when it runs; the rows are as it is written
 
     def cells(self) -> list[tuple[str, ...]]:
         """The table under `HEADERS`, as text."""
@@ -76,7 +79,7 @@ class Summary:
 
 def summary(run: RunLike | None = None, **settings: Any) -> Summary:
     """Describe a run, or the network that `train` would build from `settings`."""
-    return summarize(open_subject(run, settings).network)
+    return summarize(load_model(run, settings).network)
 
 
 def summarize(network: Network) -> Summary:
@@ -128,6 +131,8 @@ def summarize(network: Network) -> Summary:
                 [seen for seen, _ in fields[node.output.op.name]] if len(shape) == 4 else None,
             )
         )
+    model, tricks = network.model, tuned.choose(network.settings.mode, network.settings.plain)
+    is_reordered = isinstance(model, Stack) and model.pool_first != model.names
     return Summary(
         network.settings.model,
         list(network.preprocessing.shape),
@@ -136,6 +141,7 @@ def summarize(network: Network) -> Summary:
         _count(network.variables.values()) - network.parameters,
         sum(row.flops for row in rows),
         sum(row.activation_bytes for row in rows),
+        ["pool_first"] * (is_reordered and "pool_first" in tricks),
     )
 
 

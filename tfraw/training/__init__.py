@@ -1,4 +1,4 @@
-"""The step, the loop around it, evaluation, and the run folder.
+"""The step, the loop around it, and evaluation.
 
-To follow a run, read `loop`, then `trainer`, then `step`.
+To follow a run, read `loop`, then `runner`, then `step`.
 """

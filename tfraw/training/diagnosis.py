@@ -1,4 +1,4 @@
-"""Find the step and the op where a NaN or an infinity was born, and say what to do about it."""
+"""Find the op where a NaN or an infinity was born, and say what to do about it."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,8 @@ import tensorflow as tf
 
 from tfraw import ops, tuned
 from tfraw.errors import DivergedError, TfrawError
-from tfraw.training.network import Network
-from tfraw.training.runner import Trainer
-from tfraw.training.step import Batch, loss_of
+from tfraw.training.network import Batch, Network
+from tfraw.training.step import loss_of
 
 _HUGE = 1e8  # no healthy network computes such a number
 
@@ -18,20 +17,6 @@ class Culprit(NamedTuple):
     what: str  # that is not finite
     where: str = ""
     is_overflow: bool = True  # rather than, say, the root of a negative number
-
-
-def ruined_variable(network: Network) -> str | None:
-    """The first variable that is not finite, if any."""
-    variables = network.variables.items()
-    return next((name for name, v in variables if not np.isfinite(v.numpy()).all()), None)
-
-
-def replay(trainer: Trainer, until: int) -> int | None:
-    """Train a step at a time, and return the first that goes wrong, counted from 1."""
-    for step in range(int(trainer.optimizer.step.numpy()) + 1, until + 1):
-        if not np.isfinite(trainer.run(1).totals).all() or ruined_variable(trainer.network):
-            return step
-    return None
 
 
 def examine(network: Network, batch: Batch, key: ops.Key | None) -> Culprit:

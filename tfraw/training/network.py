@@ -3,44 +3,57 @@
 import copy
 import math
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
-from tfraw import models, ops
+from tfraw import devices, models, ops
 from tfraw.config.recipes import is_own_model
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.layers import named_variables
-from tfraw.models import own
+from tfraw.models import own as own_models
+from tfraw.tasks import Task
 from tfraw.training import own_checks
-from tfraw.training.fit import require_fit
+
+
+class Batch(NamedTuple):
+    """`weights` is each target's share of the loss: 0 for padding; the global sum is 1."""
+
+    inputs: tf.Tensor
+    targets: tf.Tensor
+    weights: tf.Tensor
 
 
 class Network:
-    """Called with inputs as a split stores them (bytes, features or token ids); returns logits.
+    """Called with inputs as a split stores them (bytes, features or token ids); returns outputs.
 
-    `own_model` is the user's module, class or `file.py:Class`, where the settings call for one. No
-    file is ever run just because the settings name it.
+    `own` has the user's model, optimizer or task, where the settings call for one. No file is ever
+    run just because the settings name it.
     """
 
+    @devices.memory_explained()
     def __init__(
         self,
         settings: Settings,
         preprocessing: Preprocessing,
-        own_model: Any = None,
+        own: Mapping[str, Any] | None = None,
         dtype: tf.DType = tf.float32,
         will_train: bool = False,
     ) -> None:
         self.settings, self.preprocessing, self.dtype = settings, preprocessing, dtype
-        self.is_own = is_own_model(settings.model)
-        self.model = self._build_own(own_model) if self.is_own else self._build()
-        self.forward = own.adapted(self.model) if self.is_own else self.model
+        self.own, self.is_own = own or {}, is_own_model(settings.model)
+        fitted = {**vars(preprocessing.task), "smoothing": settings.label_smoothing}
+        self.task: Task = self.own.get("task", type(preprocessing.task))(**fitted)
+        self.model = self._build()
+        self.forward = own_models.adapted(self.model) if self.is_own else self.model
         self.variables = named_variables(self.model)
         self.trainable = {name: v for name, v in self.variables.items() if v.trainable}
-        if self.is_own and (flaw := own_checks.flaw_of(self)):
+        if self.own.keys() & {"model", "task"} and (flaw := own_checks.flaw_of(self)):
             if will_train:
                 raise TfrawError(flaw)
             warnings.warn(flaw, TfrawWarning, stacklevel=2)
@@ -48,6 +61,9 @@ class Network:
     @property
     def parameters(self) -> int:
         return sum(math.prod(variable.shape) for variable in self.trainable.values())
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(variable.numpy()).all() for variable in self.variables.values())
 
     def with_settings(self, **changes: Any) -> "Network":
         """The same model and variables, run another way."""
@@ -60,6 +76,13 @@ class Network:
             [batch_size, *self.preprocessing.shape], self.preprocessing.dtype, "inputs"
         )
 
+    def batch(self, inputs: Any, targets: Any) -> Batch:
+        """The batch for some rows of a split."""
+        targets = tf.convert_to_tensor(targets)
+        is_real = tf.cast(self.task.is_real(targets), self.dtype)
+        targets = tf.cast(targets, self.dtype) if targets.dtype.is_floating else targets
+        return Batch(tf.convert_to_tensor(inputs), targets, is_real / tf.reduce_sum(is_real))
+
     def __call__(
         self, inputs: tf.Tensor, training: bool = False, key: ops.Key | None = None
     ) -> tf.Tensor:
@@ -69,8 +92,8 @@ class Network:
             x = ops.augment(x, key.fold(0), *warps)
         if settings.precision == "bfloat16" and x.dtype == tf.float32:
             x = tf.cast(x, tf.bfloat16)
-        logits = self.forward(x, training=training, key=None if key is None else key.fold(1))
-        return tf.cast(logits, self.dtype)
+        outputs = self.forward(x, training=training, key=None if key is None else key.fold(1))
+        return tf.cast(outputs, self.dtype)
 
     def scaled(self, inputs: tf.Tensor) -> tf.Tensor:
         """Stored inputs as the model sees them."""
@@ -95,32 +118,19 @@ class Network:
             costs += [penalty(kernel, strength) for kernel in kernels if strength]
         return sum(costs, 0.0)
 
-    @property
-    def _contract(self) -> tuple[tuple[int, ...], int, int, tf.DType]:
-        """What every model is built from."""
-        data = self.preprocessing
-        return data.shape, len(data.classes), self.settings.seed, self.dtype
-
     def _build(self) -> tf.Module:
-        settings, data = self.settings, self.preprocessing
-        require_fit(settings, data)
+        settings, data, outputs = self.settings, self.preprocessing, self.task.output_shape
+        sizes = data.shape, outputs[-1], settings.seed, self.dtype
+        if self.is_own:
+            return own_models.build(settings.model, self.own.get("model"), *sizes, data.vocabulary)
         if settings.layers:
-            shape = (*data.shape * data.every_step, len(data.classes))
-            options = {"layers": settings.layers, "vocabulary": len(data.vocabulary)}
-            return models.Stack(data.shape, shape, settings.seed, self.dtype, **options)
+            options: dict[str, Any] = {
+                "layers": settings.layers,
+                "vocabulary": len(data.vocabulary),
+            }
+            return models.Stack(data.shape, outputs, settings.seed, self.dtype, **options)
         written_out = {"logistic": models.Logistic, "mlp": models.MLP, "cnn": models.CNN}
         activation = getattr(ops, settings.activation or "relu")
-        sizes = {"filters": settings.filters, "hidden": settings.hidden, "activation": activation}
-        given = {name: size for name, size in sizes.items() if getattr(settings, name)}
-        return written_out[settings.model](*self._contract, **given)
-
-    def _build_own(self, own_model: Any) -> tf.Module:
-        name, data = self.settings.model, self.preprocessing
-        if own_model is None:
-            example = f"`model={name}`" if ".py:" in name else "model= from Python, built as it was"
-            raise TfrawError(
-                "this run trained your own model, and tfraw runs no code unless you name it; "
-                f"add {example}"
-            )
-        maker = own.load_class(own_model) if isinstance(own_model, str) else own_model
-        return own.build(maker, *self._contract, len(data.vocabulary))
+        options = {"filters": settings.filters, "hidden": settings.hidden, "activation": activation}
+        given = {name: value for name, value in options.items() if getattr(settings, name)}
+        return written_out[settings.model](*sizes, **given)

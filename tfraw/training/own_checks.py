@@ -1,4 +1,4 @@
-"""Try a user's model once, so that its mistakes show before any work is done."""
+"""Try a user's model or task once, so that its mistakes show before any work is done."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfraw import ops
 from tfraw.errors import TfrawError, listed
 from tfraw.layers import named_variables
+from tfraw.models.own import blamed_on
 
 if TYPE_CHECKING:
     from tfraw.training.network import Network
@@ -28,18 +29,27 @@ def flaw_of(network: "Network") -> str | None:
         return outputs, tf.linalg.global_norm([tf.zeros([], total.dtype), *slopes])
 
     attempt: Any = call
+    examples = data.made_up_split(2)
     if network.settings.mode != "eager":
         traced = tf.function(call, autograph=False)
         traced.get_concrete_function(network.input_spec(2), True)
         attempt = traced.get_concrete_function(network.input_spec(), False)
-    outputs, slope_of_the_sum = attempt(tf.constant(data.made_up(2).inputs), False)
+    outputs, slope_of_the_sum = attempt(tf.constant(examples.inputs), False)
 
     if len(named_variables(network.model)) != len(network.variables):
         raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")
-    if outputs.shape != (expected := (2, *data.shape * data.every_step, len(data.classes))):
+    if outputs.shape != (expected := (2, *network.task.output_shape)):
         raise TfrawError(
             f"for a batch of 2, {name} returns shape {outputs.shape}; "
-            f"expected logits of shape {expected}"
+            f"expected outputs of shape {expected}"
+        )
+    batch = network.batch(examples.inputs, examples.targets)
+    with blamed_on(f"the loss of {network.settings.task}"):
+        losses = network.task.loss(outputs, batch.targets)
+    if np.shape(losses) != batch.weights.shape:
+        raise TfrawError(
+            f"for a batch of 2, the loss of {network.settings.task} has shape {np.shape(losses)}; "
+            f"expected one for each target, {batch.weights.shape}, so take no mean over the batch"
         )
     if layers := _keras_layers(network.model):
         return (

@@ -1,24 +1,24 @@
-"""Run `train_step` quickly: traced once, with many steps to a call."""
+"""Run `train_step` quickly: traced once, and called a chunk of steps at a time."""
 
 import functools
+import math
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfraw import ops, optimizers, tuned
-from tfraw.config.settings import OPTIMIZERS, Settings
-from tfraw.data import pipeline
+from tfraw.config.settings import OPTIMIZERS
 from tfraw.data.dataset import Split
+from tfraw.data.pipeline import Batches
+from tfraw.errors import NotFiniteError
 from tfraw.optimizers.schedules import schedule
 from tfraw.training.distributed.cluster import Cluster
-from tfraw.training.network import Network
-from tfraw.training.step import Batch, train_step
+from tfraw.training.network import Batch, Network
+from tfraw.training.step import train_step
 
-# The most that the pipeline hands over at once. Only XLA's steps are short enough to need many, and
-# TensorFlow warns of a block that has waited ten seconds for its turn.
-_BLOCK_BYTES, _BLOCK_STEPS, _XLA_BLOCK_STEPS = 10_000_000, 40, 250
+_CHUNK_SECONDS = 0.25  # how long the compiled loop may keep Python, and so Ctrl-C, waiting
 _RULES = {
     "sgd": optimizers.SGD,
     "rmsprop": optimizers.RMSprop,
@@ -28,123 +28,86 @@ _RULES = {
 }
 
 
-class Tally(NamedTuple):
-    """What some steps leave behind."""
+class StepRunner:
+    """Owns the optimizer and the compiled step. How steps are grouped never changes the weights."""
 
-    totals: tf.Tensor  # their number, and the sums of their losses and of their accuracies
-    gradient_norms: tf.Tensor  # of the last step, one a variable, if they were asked for
-
-
-class Trainer:
-    """Owns the optimizer, the input pipeline and the compiled step of a network."""
-
-    def __init__(
-        self, network: Network, cluster: Cluster | None = None, own_optimizer: Any = None
-    ) -> None:
+    def __init__(self, network: Network, cluster: Cluster | None = None) -> None:
         self.network, self.settings = network, network.settings
-        self.cluster = cluster or Cluster()
-        with self.cluster.scope():
-            self.optimizer = _build_optimizer(self.settings, network, own_optimizer)
-        is_eager, is_xla = self.settings.mode == "eager", self.settings.mode == "xla"
+        self.cluster, self.optimizer = cluster or Cluster(), optimizer_for(network)
         self.tricks = tuned.choose(self.settings.mode, self.settings.plain)
-        # Python calls cost about 0.2 ms each, as much as a whole step of a small network.
-        is_stepwise = "many_steps" not in self.tricks or self.settings.is_distributed
-        # But inside a loop, XLA compiles a convolution's gradient to code that is ten times slower.
+        is_xla = self.settings.mode == "xla"
+        # Inside a loop, XLA compiles a convolution's gradient to code that is ten times slower.
         convolves = any(len(variable.shape) == 4 for variable in self.optimizer.variables)
-        self.loops_in_graph = not (is_stepwise or (is_xla and convolves))
-        self.compiled: Any = self._many_steps if self.loops_in_graph else self._one_step
-        if not is_eager:
+        if self.cluster.strategy or (is_xla and convolves):
+            self.tricks -= {"many_steps"}
+        one_step = self.cluster.on_each_replica(self._one_step)
+        self.compiled: Any = self._many_steps if "many_steps" in self.tricks else one_step
+        if self.settings.mode != "eager":
             # Nothing here branches on a tensor in Python, and AutoGraph is slow to start.
             self.compiled = tf.function(self.compiled, jit_compile=is_xla, autograph=False)
-        self._blocks: Iterator[tuple[tf.Tensor, tf.Tensor]] = iter(())
-        self._block: tuple[tf.Tensor, ...] = ()
-        self._used = self._block_steps = 0
-        self.input_seconds = 0.0  # spent waiting for the pipeline
+        self.totals = np.zeros(3)  # a number of steps, and the sums of their losses and measures
+        # Each variable's gradient norm and update ratio, in the last step that measured them.
+        self.measured = np.zeros([len(self.optimizer.variables), 2])
+        self._no_norms = tf.zeros([len(self.optimizer.variables)])
+        self.chunks: list[tuple[int, float]] = []  # the steps and the seconds of each
 
-    def feed(self, split: Split) -> None:
-        """Start the pipeline at the batch that the optimizer's next step should see."""
-        batch_size, step = self.settings.batch_size, int(self.optimizer.step.numpy())
-        fitting = _BLOCK_BYTES // (split.inputs[0].nbytes * batch_size)
-        most = _XLA_BLOCK_STEPS if self.settings.mode == "xla" else _BLOCK_STEPS
-        self._used = self._block_steps = max(1, min(most, fitting))
-        self._blocks = iter(
-            pipeline.blocks(split, batch_size, self._block_steps, self.settings.seed, step)
+    @property
+    def step(self) -> int:
+        """How many steps have been taken."""
+        return int(self.optimizer.step.numpy())
+
+    def batches(self, split: Split) -> Batches:
+        """From the one that the next step should see. Only XLA needs many at once."""
+        ahead = 250 if self.settings.mode == "xla" else 40
+        return Batches(split, self.settings.batch_size, self.settings.seed, self.step, ahead)
+
+    def chunk(self, until_validation: int) -> int:
+        """How many steps to take next. The last before a validation goes alone, to be measured."""
+        fitting = math.ceil(_CHUNK_SECONDS / pace(self.chunks[-2:])) if self.chunks else 1
+        return self.cluster.least(max(1, min(fitting, until_validation - 1)))
+
+    def run(self, batches: Batches, steps: int, measure: bool = False) -> None:
+        """Take `steps` steps, and add them to `totals`."""
+        before = [variable.numpy() for variable in self.optimizer.variables] if measure else []
+        start, left = time.perf_counter(), steps
+        while left:
+            block, first, stop = batches.take(left if "many_steps" in self.tricks else 1)
+            _, totals, gradient_norms = self.compiled(*self.arguments(block, first, stop, measure))
+            self.totals, left = totals.numpy(), left - (stop - first)
+            if not np.isfinite(self.totals).all():
+                raise NotFiniteError
+        self.chunks.append((steps, time.perf_counter() - start))
+        if measure:
+            pairs = zip(before, (v.numpy() for v in self.optimizer.variables), strict=True)
+            ratios = [norm(new - old) / (norm(old) or norm(new) or 1) for old, new in pairs]
+            self.measured = np.column_stack([gradient_norms, ratios])
+
+    def arguments(self, block: Any, first: int, stop: int, measure: bool) -> tuple[Any, ...]:
+        """For `compiled`. As tensors, so that new values need no new trace."""
+        return block, *map(tf.constant, (measure, stop, first, self.totals)), self._no_norms
+
+    def _many_steps(self, block: Any, measure: Any, stop: Any, *state: Any) -> Any:
+        """A call from Python costs about 0.2 ms, as much as a whole step of a small network."""
+        one_step = functools.partial(self._one_step, block, measure, stop)
+        return tf.while_loop(lambda index, *_: index < stop, one_step, state, parallel_iterations=1)
+
+    def _one_step(self, block: Any, measure: Any, stop: Any, *state: Any, rows: Any = None) -> Any:
+        """Train on one batch of a block. A replica takes only its own slice of `rows`."""
+        index, totals, norms = state
+        batch = self.network.batch(*(tf.gather(tensor, index) for tensor in block))
+        if rows:
+            batch = Batch(*(tensor[rows] for tensor in batch))
+        key = ops.Key(
+            self.settings.seed, self.optimizer.step.read_value(), rows.start if rows else 0
         )
-
-    def next_batch(self) -> Batch:
-        """The batch that the next step will train on."""
-        self._refill()
-        return Batch.of(*(tensor[self._used] for tensor in self._block))
-
-    def run(self, steps: int, totals: Any = (0.0, 0.0, 0.0), measure: bool = False) -> Tally:
-        """Take `steps` steps, adding to `totals`. A loss that is not finite stops it early."""
-        tally = self._tally(totals)
-        while steps and _is_finite(tally):
-            self._refill()
-            count = min(steps, self._block_steps - self._used) if self.loops_in_graph else 1
-            tally = self.compiled(*self._arguments(count, tally, measure))
-            self._used, steps = self._used + count, steps - count
-        return tally
-
-    def example_arguments(self) -> tuple[Any, ...]:
-        """Arguments for `compiled`, for tools that look into it."""
-        return self._arguments(0, self._tally((0.0, 0.0, 0.0)), False)
-
-    def _tally(self, totals: Any) -> Tally:
-        return Tally(tf.constant(totals, tf.float64), tf.zeros([len(self.optimizer.variables)]))
-
-    def _arguments(self, count: int, tally: Tally, measure: bool) -> tuple[Any, ...]:
-        span = (self._used, self._used + count) if self.loops_in_graph else (self._used,)
-        return self._block, *map(tf.constant, span), tally, tf.constant(measure)
-
-    def _refill(self) -> None:
-        if self._used == self._block_steps:
-            start = time.perf_counter()
-            self._block, self._used = next(self._blocks), 0
-            self.input_seconds += time.perf_counter() - start
-
-    def _many_steps(
-        self,
-        block: tuple[tf.Tensor, ...],
-        start: tf.Tensor,
-        stop: tf.Tensor,
-        tally: Tally,
-        measure: tf.Tensor,
-    ) -> Tally:
-        _, tally = tf.while_loop(
-            lambda index, tally: (index < stop) & _is_finite(tally),
-            lambda index, tally: (index + 1, self._one_step(block, index, tally, measure)),
-            (start, tally),
-            parallel_iterations=1,
-        )
-        return tally
-
-    def _one_step(
-        self, block: tuple[tf.Tensor, ...], index: tf.Tensor, tally: Tally, measure: tf.Tensor
-    ) -> Tally:
-        def on_replica(batch: Batch, first_example: int) -> Tally:
-            key = ops.Key(self.settings.seed, self.optimizer.step.read_value(), first_example)
-            with tuned.using(self.tricks):
-                loss, accuracy, gradients = train_step(self.network, self.optimizer, batch, key)
-            norms = tf.cond(measure, lambda: _norms(gradients), lambda: tf.zeros([len(gradients)]))
-            return Tally(tf.cast(tf.stack([1.0, loss, accuracy]), tf.float64), norms)
-
-        batch = Batch.of(*(tf.gather(tensor, index) for tensor in block))
-        step: Tally = self.cluster.run(on_replica, batch)
-        return Tally(tally.totals + step.totals, step.gradient_norms)
+        with tuned.using(self.tricks):
+            *scores, gradients = train_step(self.network, self.optimizer, batch, key)
+        totals += tf.cast(tf.stack([1.0, *scores]), tf.float64)
+        return index + 1, totals, tf.cond(measure, lambda: _norms(gradients), lambda: norms)
 
 
-def _norms(gradients: list[tf.Tensor]) -> tf.Tensor:
-    return tf.stack([tf.cast(tf.norm(tf.convert_to_tensor(g)), tf.float32) for g in gradients])
-
-
-def _is_finite(tally: Tally) -> tf.Tensor:
-    return tf.math.is_finite(tf.reduce_sum(tally.totals))
-
-
-def _build_optimizer(
-    settings: Settings, network: Network, own: Callable[..., Any] | None
-) -> optimizers.Optimizer:
+def optimizer_for(network: Network) -> optimizers.Optimizer:
+    settings = network.settings
     rate = schedule(
         settings.schedule,
         settings.learning_rate,
@@ -153,7 +116,20 @@ def _build_optimizer(
         settings.decay,
     )
     options = {name: getattr(settings, name) for name in OPTIMIZERS.get(settings.optimizer, ())}
-    rule: Any = own or functools.partial(_RULES[settings.optimizer], **options)
-    clipping = {"clip_norm": settings.clip_norm} if settings.clip_norm else {}
-    optimizer: optimizers.Optimizer = rule(network.trainable, rate, **clipping)
-    return optimizer
+    rule = network.own.get("optimizer") or functools.partial(_RULES[settings.optimizer], **options)
+    clipping: dict[str, Any] = {"clip_norm": settings.clip_norm} if settings.clip_norm else {}
+    return rule(network.trainable, rate, **clipping)
+
+
+def pace(chunks: list[tuple[int, float]]) -> float:
+    """Seconds a step."""
+    return sum(seconds for _, seconds in chunks) / sum(steps for steps, _ in chunks)
+
+
+def norm(array: np.ndarray) -> float:
+    # Not np.linalg.norm: its BLAS threads keep spinning afterwards, and slow the next steps.
+    return math.sqrt(np.einsum("i,i", array.ravel(), array.ravel()))
+
+
+def _norms(gradients: list[tf.Tensor]) -> tf.Tensor:
+    return tf.stack([tf.cast(tf.norm(tf.convert_to_tensor(g)), tf.float32) for g in gradients])

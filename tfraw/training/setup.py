@@ -5,20 +5,21 @@ So a mistake in any of them is reported at once.
 
 import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tfraw import extras
 from tfraw.config import recipes
+from tfraw.config.plan import plan, require_memory
 from tfraw.config.settings import Settings, check_names, is_stand_in, stand_in
-from tfraw.data.dataset import Dataset
+from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.runs.records import Config
+from tfraw.tasks import TASKS
 from tfraw.training.distributed import workers
-from tfraw.training.fit import require_fit
 
 # These say where and for how long a run goes on, not what it computes. The data may move, because
 # its fingerprints are checked, and so may the file of a user's model.
@@ -34,20 +35,19 @@ _MAY_CHANGE = (
 
 
 @dataclass(frozen=True)
-class Job:
-    """A run that is ready to start. `own_model` and `own_optimizer` are the user's, if any."""
+class Setup:
+    """A run that is ready to start. `own` has the user's model, optimizer and task, if any."""
 
     settings: Settings
     dataset: Dataset
     folder: RunFolder | None = None  # None for a new one under runs/
     resumes: bool = False
-    own_model: Any = None
-    own_optimizer: Any = None
+    own: dict[str, Any] = field(default_factory=dict)
 
 
 def prepare(
     run_dir: str | os.PathLike[str] | None = None, resume: bool = False, **overrides: Any
-) -> Job:
+) -> Setup:
     """Check the arguments of `train`, and load the data."""
     check_names(overrides)
     given, objects = separate(overrides)
@@ -63,16 +63,14 @@ def prepare(
         (folder or RunFolder(RUNS)).require_writable()
         if folder and not config:
             folder.require_vacant()
-    for name in ("dataset", "optimizer"):
+    for name in ("dataset", "optimizer", "task"):
         if is_stand_in(getattr(settings, name)) and name not in objects:
             raise TfrawError(f"this run's {name} was passed from Python; pass it again, as {name}=")
 
     if settings.tensorboard:
         extras.require("tensorboard")
 
-    dataset = dataset_of(settings, objects.get("dataset"))
-    require_fit(settings, dataset.preprocessing)
-    settings = in_steps(settings, len(dataset.train))
+    settings, dataset = with_data(settings, objects)
     is_one_dot = (settings.steps or 0) <= (settings.validate_every or 0)
     if is_one_dot and not (config or settings.patience or "validate_every" in given):
         settings = replace(settings, validate_every=math.ceil((settings.steps or 0) / 5))
@@ -82,9 +80,7 @@ def prepare(
         raise TfrawError(
             f"`shift={settings.shift:g}` can move a picture out of its {side} pixels; lower it"
         )
-    return Job(
-        settings, dataset, folder, bool(config), objects.get("model"), objects.get("optimizer")
-    )
+    return Setup(settings, dataset, folder, bool(config), objects)
 
 
 def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -96,7 +92,7 @@ def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     }
     objects = {
         name: given[name]
-        for name in ("model", "dataset", "optimizer")
+        for name in ("model", "dataset", "optimizer", "task")
         if not isinstance(given.get(name, ""), str)
     }
     given.update({name: stand_in(thing) for name, thing in objects.items()})
@@ -112,11 +108,37 @@ def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     return given, objects
 
 
-def dataset_of(settings: Settings, in_memory: Any = None) -> Dataset:
-    return in_memory if isinstance(in_memory, Dataset) else load(settings, in_memory)
+def with_data(settings: Settings, own: dict[str, Any]) -> tuple[Settings, Dataset]:
+    """Load the data, which is taken out of `own`, and settle all that depends on it."""
+    dataset, task = own.pop("dataset", None), own.get("task")
+    if task and not (isinstance(task, type) and issubclass(task, tuple(TASKS.values()))):
+        raise TfrawError("`task` must be a name, or a subclass of one of tfraw.tasks")
+    name = getattr(task, "name", settings.task)
+    if not isinstance(dataset, Dataset):
+        dataset = load(replace(settings, task=name), dataset)
+    data = dataset.preprocessing
+    if name not in (None, data.task.name):
+        raise TfrawError(f"this Dataset was loaded to {data.task.name}; load it with task={name!r}")
+    _require_suitable(settings, data)
+    settings = replace(settings, task=settings.task or data.task.name)
+    return _in_steps(settings, len(dataset.train)), dataset
 
 
-def in_steps(settings: Settings, examples: int) -> Settings:
+def _require_suitable(settings: Settings, data: Preprocessing) -> None:
+    """Whether the network suits the data and the machine. It is all on paper, and takes no time."""
+    if (layers := recipes.layers_of(settings)) is None:  # a user's own module has no plan
+        return
+    if not settings.layers and (data.is_text or (settings.filters and len(data.shape) != 3)):
+        suited = {"words": "text_lstm", "characters": "char_lstm"}.get(data.kind, "mlp")
+        raise TfrawError(
+            f"{settings.model} cannot read {data.kind}, which {settings.dataset} holds; "
+            f"try `model={suited}`"
+        )
+    planned = plan(layers, data.shape, data.task.output_shape, len(data.vocabulary))
+    require_memory(planned, settings.batch_size)
+
+
+def _in_steps(settings: Settings, examples: int) -> Settings:
     """The settings with every length that was given in epochs worked out in steps."""
     epoch = examples / settings.batch_size
     steps = settings.steps or math.ceil((settings.epochs or 1) * epoch)

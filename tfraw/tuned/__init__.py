@@ -68,3 +68,8 @@ def taken_in(graph: tf.Graph) -> list[str]:
     """The tricks in a traced graph. Each runs under a name scope of its own name."""
     scopes = {scope for op in graph.get_operations() for scope in op.name.split("/")}
     return [name for name in TRICKS if name in scopes]
+
+
+def described(names: list[str]) -> str:
+    lines = (f"\n  {name}: {TRICKS[name].about}" for name in names)
+    return f"speed tricks:{''.join(lines) or ' none'}"

@@ -1,7 +1,6 @@
 """Learn a preprocessing from the training examples, and encode any examples with it."""
 
 import itertools
-import math
 
 import numpy as np
 
@@ -9,12 +8,11 @@ from tfraw.config.settings import Settings
 from tfraw.data.dataset import Examples, Preprocessing, Source, Split
 from tfraw.data.encoders import tokens
 from tfraw.data.readers import pictures
-from tfraw.errors import TfrawError, listed
+from tfraw.errors import TfrawError
+from tfraw.tasks import Task
 
 
-def learn(
-    source: Source, train: Examples, classes: tuple[str, ...], settings: Settings
-) -> Preprocessing:
+def learn(source: Source, train: Examples, task: Task, settings: Settings) -> Preprocessing:
     inputs = train.inputs
     if source.kind == "words":
         texts = [tokens.words(each, settings.max_length or tokens.MAX_WORDS) for each in inputs]
@@ -27,20 +25,20 @@ def learn(
             )
         length = max(map(len, texts))
         return Preprocessing(
-            "words", (length,), classes, "int32", vocabulary=vocabulary, columns=source.columns
+            "words", (length,), task, "int32", vocabulary=vocabulary, columns=source.columns
         )
     if source.kind == "features":
         mean, deviation = inputs.mean(0, np.float64), inputs.std(0, np.float64)
         statistics = tuple(mean.tolist()), tuple(np.where(deviation > 0, deviation, 1).tolist())
         return Preprocessing(
-            "features", inputs.shape[1:], classes, "float32", *statistics, columns=source.columns
+            "features", inputs.shape[1:], task, "float32", *statistics, columns=source.columns
         )
     side, (*sides, channels) = settings.image_size, inputs.shape[1:]
     shape = (*((side, side) if side else sides), channels)
     scale = (255.0 if inputs.dtype == np.uint8 else 1.0,)
     is_digits = looks_like_mnist(inputs[:: 1 + len(inputs) // 500])
     return Preprocessing(
-        "pictures", shape, classes, inputs.dtype.name, scale=scale, is_digits=is_digits
+        "pictures", shape, task, inputs.dtype.name, scale=scale, is_digits=is_digits
     )
 
 
@@ -60,7 +58,7 @@ def looks_like_mnist(sample: np.ndarray) -> bool:
 def encode(examples: Examples, preprocessing: Preprocessing) -> Split:
     return Split(
         encode_inputs(examples.inputs, preprocessing),
-        _class_indices(examples.labels, preprocessing.classes),
+        preprocessing.task.encode(examples.labels),
     )
 
 
@@ -76,32 +74,3 @@ def encode_inputs(inputs: np.ndarray, preprocessing: Preprocessing) -> np.ndarra
             f"{list(preprocessing.shape)}"
         )
     return inputs.astype(preprocessing.dtype, copy=False)
-
-
-def class_names(splits: dict[str, Examples]) -> tuple[str, ...]:
-    """The labels that occur, with numbers in numerical order."""
-
-    def order(name: str) -> tuple[float, str]:
-        return (int(name) if name.removeprefix("-").isdecimal() else math.inf), name
-
-    names = {name for split in splits.values() for name in np.unique(split.labels).tolist()}
-    return tuple(sorted(names, key=order))
-
-
-def _class_indices(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
-    names, places = np.unique(labels, return_inverse=True)
-    index_of = {name: index for index, name in enumerate(classes)}
-    for name in names.tolist():  # Cat will do for cat, unless the model knows both
-        alike = [
-            index
-            for known, index in index_of.items()
-            if name not in index_of and known.casefold() == name.casefold()
-        ]
-        if len(alike) == 1 and len(name) > 1:
-            index_of[name] = alike[0]
-    if strangers := [name for name in names.tolist() if name not in index_of]:
-        raise TfrawError(
-            f"the data has classes that the model never learnt: {listed(strangers)}; "
-            f"it knows {listed(classes)}"
-        )
-    return np.array([index_of[name] for name in names.tolist()], np.int32)[places]

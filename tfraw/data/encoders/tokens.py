@@ -11,8 +11,9 @@ import numpy as np
 import regex
 
 from tfraw import memory
-from tfraw.data.dataset import NO_TARGET, PADDING, UNKNOWN, Dataset, Preprocessing, Split
+from tfraw.data.dataset import PADDING, UNKNOWN, Dataset, Preprocessing, Split
 from tfraw.errors import TfrawError
+from tfraw.tasks.classify import NO_TARGET, NextToken
 
 MAX_WORDS, WINDOW, VOCABULARY_SIZE = 200, 64, 20_000  # the defaults
 
@@ -97,7 +98,11 @@ def character_dataset(
     parts = text[first:second], text[:first], text[second:]
     vocabulary = commonest(parts[0], vocabulary_size)
     preprocessing = like or Preprocessing(
-        "characters", (window,), vocabulary, "int32", vocabulary=vocabulary
+        "characters",
+        (window,),
+        NextToken(vocabulary, window=window),
+        "int32",
+        vocabulary=vocabulary,
     )
     train, validation, test = (next_character_windows(part, preprocessing) for part in parts)
     return Dataset(train, validation, test, preprocessing)

@@ -35,7 +35,7 @@ def from_python(data: Any, request: Request) -> Source:
             part = drain(part, request)
         if not _is_pair(part):
             raise TfrawError(f"`dataset` is a {type(part).__name__}; expected {_FORMS}")
-        splits[str(name)] = Examples(as_inputs(part[0]), as_labels(part[1]))
+        splits[str(name)] = Examples(as_inputs(part[0]), request.task.read_labels(part[1]))
     return as_source(splits, request.like)
 
 
@@ -50,36 +50,6 @@ def as_inputs(values: Any) -> np.ndarray:
         return np.asarray(values)
     except ValueError:
         raise TfrawError("the examples differ in shape; resize them to one") from None
-
-
-def as_labels(values: Any) -> np.ndarray:
-    """Labels as strings. One-hot rows become the index of their one."""
-    labels = np.asarray(values)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    elif labels.ndim == 2 and labels.dtype.kind in "biuf" and _is_one_hot(labels):
-        labels = labels.argmax(1)
-    if labels.ndim != 1 or not len(labels):
-        raise TfrawError(
-            f"the labels have shape {list(labels.shape)}; "
-            "expected one for each example, or one-hot rows"
-        )
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        raise TfrawError(
-            f"label {np.isfinite(labels).argmin() + 1} is missing; remove that example, or label it"
-        )
-    if labels.dtype == object and not isinstance(labels[0], bytes):
-        labels = labels.astype(str)  # mixed types cannot be sorted
-    distinct, places = np.unique(labels, return_inverse=True)
-    spelt = [
-        _text(label) if isinstance(label, bytes | str) else str(label).removesuffix(".0")
-        for label in distinct
-    ]
-    return np.array(spelt)[places]
-
-
-def _is_one_hot(rows: np.ndarray) -> bool:
-    return bool(((rows == 1).sum(1) == 1).all()) and np.count_nonzero(rows) == len(rows)
 
 
 def as_source(

@@ -11,6 +11,7 @@ from tfraw.data import splitting
 from tfraw.data.dataset import Examples, Request, Source
 from tfraw.data.readers import arrays, binary, emnist
 from tfraw.errors import TfrawError, listed
+from tfraw.tasks import Classify
 
 MNIST_FOLDER = Path(__file__).parents[1] / "mnist"
 _VALIDATION = 5000  # the first training images, by the convention of TensorFlow's tutorials
@@ -22,7 +23,7 @@ def read_mnist() -> Source:
     train, test = (
         Examples(
             read_file(MNIST_FOLDER / f"{name}-images-idx3-ubyte.gz")[..., None],
-            arrays.as_labels(read_file(MNIST_FOLDER / f"{name}-labels-idx1-ubyte.gz")),
+            Classify.read_labels(read_file(MNIST_FOLDER / f"{name}-labels-idx1-ubyte.gz")),
         )
         for name in ("train", "t10k")
     )
@@ -62,7 +63,7 @@ def read_folder(folder: Path, request: Request) -> Source | None:
 
     splits = {}
     for split in sorted({split for split, _ in files}):
-        labels = arrays.as_labels(read_file(files[split, "label"]))
+        labels = request.task.read_labels(read_file(files[split, "label"]))
         keep = splitting.kept(labels, request.settings)
         splits[split] = Examples(read_file(files[split, "image"], keep), labels[keep])
     source, name = arrays.as_source(splits), sets.pop()

@@ -39,7 +39,7 @@ def read(path: Path, request: Request) -> Source:
             )
         splits = {}
         for name in names:
-            labels = arrays.as_labels(_read_member(archive, members[name, "labels"]))
+            labels = request.task.read_labels(_read_member(archive, members[name, "labels"]))
             keep = splitting.kept(labels, request.settings)
             inputs = _read_member(archive, members[name, "inputs"], keep)
             splits[name] = Examples(inputs, labels[keep])

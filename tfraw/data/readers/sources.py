@@ -50,7 +50,7 @@ def read(request: Request, in_memory: Any = None) -> Source:
     )
 
 
-def read_book(name: str) -> str:
+def read_corpus(name: str) -> str:
     """The whole of a plain text file."""
     path = Path(os.path.expanduser(name))
     if not path.is_file():

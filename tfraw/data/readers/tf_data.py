@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from tfraw import memory
 from tfraw.data.dataset import Request
-from tfraw.data.readers import arrays
 from tfraw.errors import TfrawError
 
 
@@ -35,7 +34,7 @@ def drain(dataset: tf.data.Dataset, request: Request) -> tuple[np.ndarray, np.nd
         ) from None
     if not batches:
         raise TfrawError("the tf.data.Dataset is empty")
-    inputs, labels = (arrays.as_inputs(np.concatenate(part)) for part in zip(*batches, strict=True))
+    inputs, labels = (np.concatenate(part) for part in zip(*batches, strict=True))
     return inputs, labels
 
 

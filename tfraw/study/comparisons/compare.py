@@ -43,7 +43,13 @@ class Variant:
     train_seconds: Spread | None = None
     validation_accuracy: Spread | None = None
     test_accuracy: Spread | None = None
+    validation_rmse: Spread | None = None
+    test_rmse: Spread | None = None
     within_noise: bool = False  # of the first variant
+
+    def score(self, split: str, metric: str) -> Spread | None:
+        spread: Spread | None = getattr(self, f"{split}_{metric}")
+        return spread
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Comparison:
     """Variants from best to worst on validation; one that diverged on any seed comes last."""
 
     run_dir: Path
+    metric: str
     variants: list[Variant]
     plot: Path
 
@@ -78,34 +85,37 @@ def sum_up(path: Path, trials: list[Trial]) -> Comparison:
     groups = {
         name: list(group) for name, group in itertools.groupby(trials, lambda trial: trial.variant)
     }
-    variants = sorted(itertools.starmap(_variant, groups.items()), key=_rank)
-    best = variants[0].validation_accuracy
-    if best:
+    config = trials[0].folder.read_config()
+    metric = config.preprocessing.task.metric
+
+    def rank(variant: Variant) -> tuple[bool, float]:
+        score = variant.score("validation", metric.name)
+        return bool(variant.diverged), -metric.sign * score.mean if score else math.inf
+
+    variants = sorted((_variant(*group, metric.name) for group in groups.items()), key=rank)
+    if best := variants[0].score("validation", metric.name):
         examples = groups[variants[0].name][0].folder.read_config().examples("validation")
-        variants[1:] = [
-            replace(each, within_noise=within_noise(best, each.validation_accuracy, examples))
-            if each.validation_accuracy and not each.diverged
-            else each
-            for each in variants[1:]
-        ]
+        error = metric.standard_error(best.mean, examples)
+        for place, each in enumerate(variants[1:], 1):
+            if (score := each.score("validation", metric.name)) and not each.diverged:
+                variants[place] = replace(each, within_noise=within_noise(best, score, error))
     histories = {
         each.name + " (diverged)" * bool(each.diverged): [
             t.folder.read_metrics() for t in groups[each.name] if not t.divergence
         ]
         for each in variants
     }
-    curves_together(histories).savefig(path / "curves.png")
-    return Comparison(path, variants, path / "curves.png")
+    curves_together(histories, metric.name).savefig(path / "curves.png")
+    return Comparison(path, metric.name, variants, path / "curves.png")
 
 
-def within_noise(best: Spread, other: Spread, examples: int) -> bool:
+def within_noise(best: Spread, other: Spread, sampling_error: float) -> bool:
     """Whether another draw of seeds, or of validation examples, could well undo the difference.
 
-    The seeds are judged by Welch's t-test at 5%, and the examples by the standard error of an
-    accuracy. With one seed that is all there is to go on, and it takes two for each side.
+    The seeds are judged by Welch's t-test at 5%, and the examples by the standard error of the
+    metric. With one seed that is all there is to go on, and it takes two for each side.
     """
     difference = abs(best.mean - other.mean)
-    sampling_error = math.sqrt(best.mean * (1 - best.mean) / examples)
     if best.deviation is None or other.deviation is None:
         return difference <= 2 * math.sqrt(2) * sampling_error
     if difference <= sampling_error or not (best.deviation or other.deviation):
@@ -114,20 +124,15 @@ def within_noise(best: Spread, other: Spread, examples: int) -> bool:
     return bool(stats.ttest_ind_from_stats(*seeds, equal_var=False).pvalue >= 0.05)
 
 
-def _variant(name: str, trials: list[Trial]) -> Variant:
+def _variant(name: str, trials: list[Trial], metric: str) -> Variant:
     variant = Variant(
         name, [t.folder.path for t in trials], [t.divergence for t in trials if t.divergence]
     )
     results = [result for trial in trials if (result := trial.folder.read_result())]
     if not results:
         return variant
-    measures = ("train_seconds", "validation_accuracy", "test_accuracy")
+    measures = ("train_seconds", f"validation_{metric}", f"test_{metric}")
     spreads: dict[str, Any] = {
         m: Spread.of([getattr(result, m) for result in results]) for m in measures
     }
     return replace(variant, parameters=results[0].parameters, **spreads)
-
-
-def _rank(variant: Variant) -> tuple[bool, float]:
-    accuracy = variant.validation_accuracy.mean if variant.validation_accuracy else 0
-    return bool(variant.diverged), -accuracy

@@ -64,9 +64,9 @@ def _train_in_one_pool(waiting: list[Trial], jobs: int) -> Iterator[list[Trial]]
 
 
 def _pickled(trial: Trial) -> bytes:
-    job = trial.job()
+    setup = trial.setup()
     with copying():
-        return bytes(cloudpickle.dumps(job))
+        return bytes(cloudpickle.dumps(setup))
 
 
 def _collect(future: "Future[list[str]]", trial: Trial) -> None:
@@ -100,7 +100,7 @@ def _end_with(parent: psutil.Process) -> None:
     os._exit(1)
 
 
-def _train(pickled_job: bytes) -> list[str]:
+def _train(pickled_setup: bytes) -> list[str]:
     """Train one trial, and return its warnings."""
     gc.collect()  # the last trial's graphs refer to themselves, and would pile up with their data
     startup.import_tensorflow()
@@ -108,13 +108,13 @@ def _train(pickled_job: bytes) -> list[str]:
     from tfraw.training.loop import Training
 
     with warnings.catch_warnings(record=True) as caught, suppress(Interrupted):
-        job = cloudpickle.loads(pickled_job)
-        _track_again(job.own_model)
-        training = Training(job)
+        setup = cloudpickle.loads(pickled_setup)
+        _track_again(setup.own.get("model"))
+        training = Training(setup)
         for _ in training:
             if _stop.is_set():
                 signal.raise_signal(signal.SIGTERM)  # so that it saves first
-        save_curves(training.folder.path)
+        save_curves(training.saver.folder.path)
     return [str(each.message) for each in caught if each.category is TfrawWarning]
 
 

@@ -15,7 +15,7 @@ from tfraw.config.settings import COUNT, check_names
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.study.comparisons import digest
-from tfraw.training.setup import Job, prepare, separate
+from tfraw.training.setup import Setup, prepare, separate
 
 _MOST_TRIALS = 10_000
 
@@ -38,7 +38,7 @@ class Trial:
     def is_over(self) -> bool:
         return bool(self.divergence or self.folder.read_result())
 
-    def job(self) -> Job:
+    def setup(self) -> Setup:
         return prepare(self.folder.path, self.folder.holds_run, **self.settings)
 
     @property
@@ -77,7 +77,7 @@ def lay_out(
     }
     record = json.loads(json.dumps({"vary": written, "settings": separate(settings)[0]}))
     owned = [separate({**settings, **changes})[1] for changes in _grid(vary)]
-    code = [digest.of(own[name]) for own in owned for name in ("model", "optimizer") if name in own]
+    code = [digest.of(own[name]) for own in owned for name in own if name != "dataset"]
     record |= {"code": code} if code else {}
     # A mistake in the last variant should not wait for the first to train.
     data = [prepare(**settings, **changes).dataset.fingerprints for changes in _grid(vary)]
@@ -103,7 +103,7 @@ def lay_out(
             folder = RunFolder(place / f"seed-{seed}")
             trials.append(Trial(variant, {**settings, **changes, "seed": seed}, folder))
         if trained := [trial for trial in trials[-seeds:] if trial.folder.holds_run]:
-            trained[0].job()  # refuses data that has changed
+            trained[0].setup()  # refuses data that has changed
     path.mkdir(parents=True, exist_ok=True)
     RunFolder(path).write_json("comparison.json", {**record, "seeds": seeds})
     return path, trials
@@ -129,6 +129,8 @@ def _check(vary: Mapping[str, Sequence[Any]], seeds: int, settings: Mapping[str,
         count *= len(values)
         if name == "seed":
             raise TfrawError("every variant runs with several seeds already; set `seeds` instead")
+        if name == "task" and len({getattr(value, "name", value) for value in values}) > 1:
+            raise TfrawError("tasks with different metrics cannot be ranked together")
         if name in settings:
             raise TfrawError(f"`{name}` is both fixed and varied; drop one")
         if isinstance(values, str) or len(set(map(repr, values))) < max(2, len(values)):

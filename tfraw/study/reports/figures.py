@@ -56,6 +56,14 @@ def lines(
     return of_figure(figure)
 
 
+def scatter(true: np.ndarray, predicted: np.ndarray) -> str:
+    axes = (figure := Figure(figsize=(4.2, 4), layout="constrained")).subplots()
+    axes.plot(true, predicted, ".", alpha=0.5)
+    axes.axline((true.min(), true.min()), slope=1, color="grey", linewidth=1)
+    axes.set(xlabel="true value", ylabel="predicted value")
+    return of_figure(figure)
+
+
 def heat(values: np.ndarray, signed: bool | None = None, top: float | None = None) -> Image.Image:
     """A matrix in colour: blue to red if it has both signs, and otherwise dark to light."""
     signed = bool(values.min() < 0) if signed is None else signed

@@ -1,14 +1,14 @@
 """What the report learns by running a trained network on its validation examples."""
 
+import math
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from tfraw import ops
-from tfraw.data.dataset import NO_TARGET, Preprocessing, Split
+from tfraw.data.dataset import Preprocessing, Split
 from tfraw.inference.run import Run
-from tfraw.study.loaded_model import Subject
+from tfraw.study.loaded_model import LoadedModel
 from tfraw.study.record import Recorded, record_batch
 from tfraw.study.reports import figures
 
@@ -24,7 +24,7 @@ class Example:
     tokens: list[str]
     label: str
     guess: str
-    probability: float
+    probability: float | None
 
 
 @dataclass(frozen=True)
@@ -59,42 +59,39 @@ class Findings:
 
 
 def find(run: Run, split: Split) -> Findings:
-    data = run.preprocessing
-    split = split.sample(min(5000, 1 + 20_000_000 // (split.targets[0].size * len(data.classes))))
-    logits, targets = run.evaluator.logits(split.inputs), split.targets
-    if data.every_step:  # each window stands for the prediction at its end
-        logits, targets = logits[:, -1], targets[:, -1]
-    chances = ops.softmax(logits).numpy()
-    rows = np.flatnonzero(targets != NO_TARGET)
-    surest_first = rows[np.argsort(-chances[rows].max(1), kind="stable")]
-    wrong = [row for row in surest_first if chances[row].argmax() != targets[row]]
-    typical = np.random.default_rng(0).permutation(rows).tolist()
+    data, task = run.preprocessing, run.task
+    split = split.sample(min(5000, 1 + 20_000_000 // math.prod(task.output_shape)))
+    split = split.take(task.is_real(task.final(split.targets))) or split  # all may end in padding
+    outputs, targets = task.final(run.evaluator.logits(split.inputs)), task.final(split.targets)
+    answers = np.asarray(task.answer(outputs.astype(np.float64)))
+    wrong, guesses = task.mistakes(answers, targets).tolist(), task.predict(outputs)
+    typical = np.random.default_rng(0).permutation(len(split)).tolist()
     followed = list(dict.fromkeys([*typical[: _FOLLOWED - len(wrong[:3])], *wrong[:3]]))
 
     def example(row: int) -> Example:
-        inputs, guess = split.inputs[row], chances[row].argmax()
+        inputs, probability = split.inputs[row], task.prediction(answers[row]).get("probability")
         picture = figures.of_picture(inputs) if data.kind == "pictures" else None
         tokens = [] if picture else _tokens(inputs, data)
-        label, guessed = visible(data.classes[targets[row]]), visible(data.classes[guess])
-        return Example(picture, tokens, label, guessed, float(chances[row, guess]))
+        label, guessed = (visible(task.text_of(each[row])) for each in (targets, guesses))
+        return Example(picture, tokens, label, guessed, probability)
 
     is_pictures = data.kind == "pictures"
     fitting = 160_000 // split.inputs[0].size if is_pictures else 2 * run.settings.batch_size
     count = max(len(followed), min(_RECORDED, fitting))
     batch = split.inputs[list(dict.fromkeys([*followed, *typical]))[:count] or [0]]
     inner = rf"unroll/(gates(_\d+)?|lstm_cell(_\d+)?/({'|'.join(_GATES)}))$"
-    recorded = record_batch(Subject(run.network, run.dataset), batch, inside=inner)
+    recorded = record_batch(LoadedModel(run.network, run.dataset), batch, inside=inner)
     outer = {name: each for name, each in recorded.items() if not re.search(inner, name)}
     lengths = np.count_nonzero(batch, axis=1) if data.kind == "words" else None
     gates = _by_step(recorded, _GATES, "output")
     first_length = None if lengths is None else max(1, lengths[0])
     return Findings(
-        examples=len(rows),
+        examples=len(split),
         recorded=len(batch),
         predictions=[example(row) for row in typical[:_SHOWN]],
         mistakes=[example(row) for row in wrong[:_SHOWN]],
         journeys=[
-            _journey(example(row), chances[row], outer, index, len(batch), data)
+            _journey(example(row), answers[row], outer, index, len(batch), data)
             for index, row in enumerate(followed)
         ],
         health=[
@@ -107,7 +104,7 @@ def find(run: Run, split: Split) -> Findings:
 
 def _tokens(inputs: np.ndarray, data: Preprocessing) -> list[str]:
     if data.is_text:
-        return [data.vocabulary[index] + " " * (not data.every_step) for index in inputs if index]
+        return [data.vocabulary[index] + " " * (data.kind == "words") for index in inputs if index]
     names = data.columns or [f"x{number}" for number in range(1, len(inputs) + 1)]
     return [f"{name}={value:.3g} " for name, value in zip(names[:40], inputs, strict=False)]
 
@@ -118,7 +115,7 @@ def visible(label: str) -> str:
 
 def _journey(
     example: Example,
-    chances: np.ndarray,
+    answer: np.ndarray,
     recorded: dict[str, Recorded],
     row: int,
     batch: int,
@@ -148,9 +145,8 @@ def _journey(
     picture = figures.of_image(figures.heat(size)) if example.picture else None
     shares = (size / (size.max() or 1)).tolist()
     saliency = list(zip(example.tokens, shares, strict=False))  # a picture has no tokens
-    likeliest = [
-        (visible(data.classes[index]), float(chances[index])) for index in np.argsort(-chances)[:5]
-    ]
+    chances = sorted(zip(data.classes, answer.tolist(), strict=False), key=lambda pair: -pair[1])
+    likeliest = [(visible(label), chance) for label, chance in chances[:5]]
     return Journey(example, stops, likeliest, picture, saliency)
 
 

@@ -15,7 +15,7 @@ from tfraw.errors import TfrawError
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.study import curves, summary
 from tfraw.study.reports import figures, findings
-from tfraw.training.scoring import Score
+from tfraw.tasks.task import Score
 
 _WIDEST_MATRIX, _MOST_LINES = 30, 10
 _STATISTICS = {
@@ -34,10 +34,9 @@ def report(run: RunLike, model: Any = None) -> Path:
     except TfrawError as error:
         page["missing_data"] = str(error)
     else:
-        page.update(
-            findings=findings.find(run, validation),
-            **_confusion(run, run.evaluator.score(validation)),
-        )
+        show_errors = _confusion if run.task.classes else _scatter
+        page.update(show_errors(run, run.evaluator.score(validation)))
+        page["findings"] = findings.find(run, validation)
     network = summary.summarize(run.network)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tfraw.study.reports"),
@@ -59,7 +58,7 @@ def report(run: RunLike, model: Any = None) -> Path:
                 figures.of_figure(curves.curves_of(run.folder, [measure])),
                 curves.only_in_training(run.settings, measure),
             )
-            for measure in ("loss", "accuracy")
+            for measure in ("loss", run.task.metric.name)
         },
         network=network,
         headers=summary.HEADERS,
@@ -75,10 +74,12 @@ def report(run: RunLike, model: Any = None) -> Path:
 def command_of(settings: Settings) -> str:
     """The shortest command that trains the same run again."""
     values = asdict(settings)
+    if settings.task in ("classify", "next_token"):
+        del values["task"]  # it follows from the data and the model
     if settings.epochs:
         del values["steps"]  # they follow from the epochs
     # These can change the defaults of the others.
-    deciding = ("model", "layers", "dataset", "optimizer", "patience", "steps", "epochs")
+    deciding = ("model", "layers", "dataset", "optimizer", "patience", "steps", "epochs", "task")
     defaults = asdict(recipes.resolve(**{name: values.get(name) for name in deciding}))
     recipe = recipes.RECIPES.get(settings.model)
     usual = {**asdict(recipe.settings if recipe else Settings()), "steps": None, "epochs": None}
@@ -108,6 +109,11 @@ def _confusion(run: Run, score: Score) -> dict[str, Any]:
         "confusion": [row.tolist() for row in rows],
         "largest_mistake": int(largest_mistake),
     }
+
+
+def _scatter(run: Run, score: Score) -> dict[str, Any]:
+    true, predicted = (run.task.answer(each[:2000]) for each in (score.targets, score.predictions))
+    return {"scatter": figures.scatter(true, predicted)}
 
 
 def _first_filters(run: Run) -> str | None:

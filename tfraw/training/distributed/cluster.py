@@ -12,7 +12,6 @@ import tensorflow as tf
 
 from tfraw.errors import TfrawError
 from tfraw.training.distributed import workers
-from tfraw.training.step import Batch
 
 _PATIENCE_SECONDS = 45  # how long an all-reduce waits for a silent worker
 
@@ -46,25 +45,27 @@ class Cluster:
         """Variables made inside get a copy on each replica."""
         return self.strategy.scope() if self.strategy else contextlib.nullcontext()
 
-    def run(self, step: Callable[[Batch, int], Any], batch: Batch) -> Any:
-        """Call `step` on each replica, with its rows and the place where they start."""
-        if self.strategy is None:
-            return step(batch, 0)
-        size = batch.targets.shape[0]
-        if size < self.replicas:
-            raise TfrawError(
-                f"`batch_size={size}` leaves some of the {self.replicas} replicas no example; "
-                "raise it"
-            )
+    def on_each_replica(self, step: Callable[..., Any]) -> Callable[..., Any]:
+        """`step`, which takes a block of batches first, as each replica's call with its `rows`."""
+        if (strategy := self.strategy) is None:
+            return step
 
-        def share(context: tf.distribute.experimental.ValueContext) -> tuple[Batch, int]:
-            replica = context.replica_id_in_sync_group
-            start, stop = (size * edge // self.replicas for edge in (replica, replica + 1))
-            return Batch(*(tensor[start:stop] for tensor in batch)), start
+        def distributed(block: Any, *arguments: Any) -> Any:
+            if (size := block[0].shape[1]) < self.replicas:
+                raise TfrawError(
+                    f"`batch_size={size}` leaves some of the {self.replicas} replicas no example; "
+                    "raise it"
+                )
 
-        shares = self.strategy.experimental_distribute_values_from_function(share)
-        results = self.strategy.run(step, args=shares)
-        return self.strategy.experimental_local_results(results)[0]  # all-reduced, so all alike
+            def rows(context: tf.distribute.experimental.ValueContext) -> slice:
+                replica = context.replica_id_in_sync_group
+                return slice(*(size * edge // self.replicas for edge in (replica, replica + 1)))
+
+            shares = strategy.experimental_distribute_values_from_function(rows)
+            results = strategy.run(step, (block, *arguments), {"rows": shares})
+            return strategy.experimental_local_results(results)[0]  # all-reduced, so all alike
+
+        return distributed
 
     def least(self, number: int) -> int:
         """The smallest of the workers' numbers: how they agree on what to do next."""

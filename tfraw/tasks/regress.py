@@ -1,0 +1,101 @@
+"""Predict a number, or several."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfraw.errors import TfrawError
+from tfraw.tasks.task import Metric, Score, Task, Tensor
+
+
+@dataclass(frozen=True)
+class Regress(Task):
+    """Targets and outputs are [batch, values], standardised: (value - mean) / scale.
+
+    So one learning rate suits prices and probabilities alike. The metric is in the labels' units.
+    """
+
+    name = "regress"
+    metric = Metric("rmse", -1, lambda rmse, count: rmse / math.sqrt(2 * count))
+    answer_name = "values"
+    mean: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.scale or len(self.mean) != len(self.scale) or not all(self.scale):
+            raise TfrawError("a value to predict must vary between the training examples")
+
+    @staticmethod
+    def read_labels(values: Any) -> np.ndarray:
+        try:
+            labels = np.asarray(values, np.float64)
+        except (TypeError, ValueError) as error:
+            raise TfrawError(f"`task=regress` needs numbers as labels: {error}") from None
+        if labels.ndim not in (1, 2) or not labels.size:
+            raise TfrawError(f"the labels have shape {list(labels.shape)}; expected a row each")
+        if not (is_given := np.isfinite(labels := labels.reshape(len(labels), -1)).all(1)).all():
+            raise TfrawError(f"label {is_given.argmin() + 1} is missing; remove that example")
+        return labels
+
+    @classmethod
+    def fit(cls, labels: Mapping[str, np.ndarray]) -> "Regress":
+        values = cls.read_labels(labels["train"])
+        deviation = np.where(np.ptp(values, axis=0), values.std(0), 0)  # not rounding's 1e-17
+        return cls(mean=tuple(values.mean(0).tolist()), scale=tuple(deviation.tolist()))
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        if (values := self.read_labels(labels)).shape[1:] != self.output_shape:
+            raise TfrawError(f"a label has {values.shape[1]} values; expected {len(self.mean)}")
+        return ((values - self.mean) / self.scale).astype(np.float32)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (len(self.mean),)
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        from tfraw import ops
+
+        return ops.mean_squared_error(outputs, targets)
+
+    def measure(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        from tfraw import ops
+
+        shares = [scale / max(self.scale) for scale in self.scale]  # their squares cannot overflow
+        return ops.mean_squared_error(outputs * shares, targets * shares)
+
+    def is_real(self, targets: Tensor) -> Tensor:
+        return abs(targets[:, 0]) >= 0
+
+    def answer(self, outputs: Tensor) -> Tensor:
+        return outputs * self.scale + self.mean
+
+    def __str__(self) -> str:
+        return f"to predict {' and '.join(f'a number near {mean:.4g}' for mean in self.mean[:5])}"
+
+    def metric_of(self, mean: float) -> float:
+        return max(self.scale) * math.sqrt(mean)
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def baseline(self, train_targets: np.ndarray, targets: np.ndarray) -> float:
+        return math.sqrt(np.mean(np.square(targets * np.array(self.scale))))  # the mean is at 0
+
+    def details(self, score: Score) -> dict[str, Any]:
+        errors = np.square(score.predictions - score.targets).mean(0, np.float64)
+        if not np.ptp(score.targets, axis=0).all():
+            return {}
+        return {"r2": float(np.mean(1 - errors / score.targets.var(0, np.float64)))}
+
+    def prediction(self, answer: np.ndarray) -> dict[str, Any]:
+        return {"value": answer.item() if len(answer) == 1 else answer.tolist()}
+
+    def text_of(self, target: np.ndarray) -> str:
+        return ", ".join(f"{value:.4g}" for value in self.answer(target.astype(np.float64)))
+
+    def mistakes(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        errors = np.square(answers - self.answer(targets.astype(np.float64))).sum(1)
+        return np.argsort(-errors, kind="stable")

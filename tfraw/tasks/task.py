@@ -1,0 +1,112 @@
+"""The interface of a task."""
+
+import abc
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+Tensor = Any  # TensorFlow's
+
+
+class Metric(NamedTuple):
+    name: str  # as in validation_accuracy
+    sign: int  # 1 if higher is better, and -1 if lower is
+    standard_error: Callable[[float, int], float]  # of a value, on that many examples
+
+
+@dataclass(frozen=True)
+class Score:
+    """A network on a split. `loss` has no smoothing or penalty. Padding is left out."""
+
+    loss: float
+    metric: float
+    targets: np.ndarray
+    predictions: np.ndarray
+
+
+@dataclass(frozen=True)
+class Task(abc.ABC):
+    """A task's fields are what it learnt from the labels, and are saved with the run."""
+
+    name: ClassVar[str]
+    metric: ClassVar[Metric]
+    answer_name: ClassVar[str]  # of an export's output
+
+    classes: tuple[str, ...] = ()
+    smoothing: float = field(default=0.0, compare=False)  # set for training alone
+
+    # Labels -> targets, in NumPy.
+
+    @staticmethod
+    @abc.abstractmethod
+    def read_labels(values: Any) -> np.ndarray:
+        """A user's array as labels."""
+
+    @classmethod
+    @abc.abstractmethod
+    def fit(cls, labels: Mapping[str, np.ndarray]) -> "Task":
+        """The task for the labels of these splits."""
+
+    @abc.abstractmethod
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        """The targets that the loss gets."""
+
+    @property
+    @abc.abstractmethod
+    def output_shape(self) -> tuple[int, ...]:
+        """Of the network's outputs for one example."""
+
+    # Outputs against targets, in TensorFlow. The first three give a value for each target.
+
+    @abc.abstractmethod
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+
+    @abc.abstractmethod
+    def measure(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """What `metric_of` takes the mean of."""
+
+    @abc.abstractmethod
+    def is_real(self, targets: Tensor) -> Tensor:
+        """False for padding."""
+
+    @abc.abstractmethod
+    def answer(self, outputs: Tensor) -> Tensor:
+        """What the outputs mean to a user."""
+
+    # Results, in NumPy.
+
+    def progress(self, row: Any) -> str:
+        """A row of metrics.csv, in a few words."""
+        return f"{self.metric.name} {getattr(row, f'validation_{self.metric.name}'):#.4g}"
+
+    def metric_of(self, mean: float) -> float:
+        return mean
+
+    def final(self, values: Any) -> Any:
+        """Of a batch's outputs or targets, those that stand for each whole example."""
+        return values
+
+    @abc.abstractmethod
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        """The best guess, in the form of the targets."""
+
+    @abc.abstractmethod
+    def baseline(self, train_targets: np.ndarray, targets: np.ndarray) -> float:
+        """The metric of the best guess that ignores the inputs."""
+
+    @abc.abstractmethod
+    def details(self, score: Score) -> dict[str, Any]:
+        """The fields of an `Evaluation` beside the loss and the metric."""
+
+    @abc.abstractmethod
+    def prediction(self, answer: np.ndarray) -> dict[str, Any]:
+        """The fields of a `Prediction`."""
+
+    @abc.abstractmethod
+    def text_of(self, target: np.ndarray) -> str: ...
+
+    @abc.abstractmethod
+    def mistakes(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The rows that are answered wrongly, the worst first."""
