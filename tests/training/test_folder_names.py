@@ -35,7 +35,7 @@ def test_any_name_works_and_touches_no_neighbour(name, tmp_path, monkeypatch):
 
 
 def test_a_released_run_opens_under_such_a_name(tmp_path):
-    original = ROOT / "tests/runs/format-1"
+    original = ROOT / "tests/runs/format-1/mnist"
     assert_same_weights(shutil.copytree(original, tmp_path / "ML [2027]/run"), original)
 
 
