@@ -55,6 +55,7 @@ def test_flags_may_come_before_the_command(command, words):
 
 def test_a_flags_value_is_never_taken_for_the_command(command):
     assert "unknown model 'models'" in command("--model", "models").err
+    assert "parameters" in command("--model", "logistic", "summary").out
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -52,6 +52,7 @@ def test_it_trains_and_its_file_runs_again_only_when_named(command, tmp_path):
         ({"result": "logits[:, :3]"}, "returns shape (2, 3); expected outputs of shape (2, 10)"),
         ({"result": "logits @ logits"}, "net.py, line 16: ValueError"),
         ({"result": "tf.reshape(logits, [x.shape[0], -1])"}, "use tf.shape(x)[0]"),
+        ({"result": "logits + tf.gather(logits, [99])"}, "InvalidArgumentError"),
         ({"result": "logits +"}, "SyntaxError"),
         ({"result": "tf.math.log(logits - 1, name='oops')"}, "oops (Log)"),
     ],
@@ -77,6 +78,13 @@ def test_a_mistake_in_it_is_named(command, tmp_path, changes, message):
             {"extra": "global b; b = tf.Variable(1.0, name='b')", "result": "b * logits"},
             "does not hold (b:0 ())",
         ),
+        (
+            {
+                "extra": "import tfraw.layers as nn; self.drop = nn.Dropout(0.5)",
+                "result": "self.drop(logits)",
+            },
+            "would stay off",
+        ),
     ],
 )
 def test_what_would_learn_wrongly_is_refused(command, tmp_path, changes, message, mode):
@@ -93,7 +101,7 @@ def test_logits_that_start_with_a_sum_of_one_are_no_softmax(command, tmp_path):
 
 def test_eager_mode_never_traces_the_model(command, tmp_path):
     write(tmp_path, result="logits + 0 * x.numpy().max()")
-    assert "train with --mode=eager" in command(*TRAIN).err
+    assert "with --mode=eager" in command(*TRAIN).err
     assert command(*TRAIN, "--mode=eager", "--steps=3").status == 0
     assert command("evaluate", "run", TRAIN[0]).status == 0
     assert "net.py, line 16" in command("summary", "run", TRAIN[0]).err

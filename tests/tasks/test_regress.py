@@ -86,6 +86,8 @@ def test_a_task_of_your_own_brings_its_loss(tmp_path):
     assert tfraw.evaluate(run, DATA).loss == result.test_loss
     with pytest.raises(TfrawError, match="task=YourTask"):
         tfraw.evaluate(result, DATA)
+    with pytest.raises(TfrawError, match="task is <NinthDecile>"):
+        tfraw.open_run(result, task=Regress)
 
 
 class Averaged(Regress):

@@ -53,6 +53,8 @@ def with_files_read(words: list[str], reading: tuple[Path, ...] = ()) -> list[st
             raise TfrawError(f"the flag file {path} includes itself")
         try:
             lines = map(str.strip, path.read_text(encoding="utf-8-sig").splitlines())
+        except FileNotFoundError:
+            raise TfrawError(f"there is no flag file {path}") from None
         except UnicodeError:
             raise TfrawError(f"the flag file {path} is not UTF-8 text; save it as UTF-8") from None
         kept = [line for line in lines if line and not line.startswith(("#", "//"))]
@@ -65,7 +67,7 @@ def first_argument(words: list[str]) -> str | None:
     switches = [name for name, each in SETTINGS.items() if each.metadata["values"] is SWITCH]
     switches += ["json", "verbose", "resume", "as_is", "help", "h"]
     for word, before in zip(words, ["", *words], strict=False):
-        flag = before.lstrip("-")
+        flag = before.lstrip("-") if before.startswith("-") else ""
         is_value = flag and "=" not in flag and not {flag, flag.removeprefix("no")} & {*switches}
         if not word.startswith("-") and not is_value:
             return word
@@ -143,7 +145,7 @@ class Parser:
 
     def _checked(self, name: str, value: Any) -> Any:
         if self.values[name].type is tuple:
-            value = [int(part) if part.isdecimal() else part for part in value]
+            value = list(map(_as_number, value))
         return self.values[name].check(name, value)
 
     def _check_count(self, arguments: list[str]) -> None:
@@ -175,6 +177,13 @@ class Parser:
         if name == "hidden":
             message += "; for more layers, use `layers=dense256,relu,dense128,relu`"
         return TfrawError(message)
+
+
+def _as_number(text: str) -> Any:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text
 
 
 def _section(title: str, entries: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.config.recipes import is_own_model
-from tfraw.config.settings import Settings, is_stand_in
+from tfraw.config.settings import Settings, is_stand_in, stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
 from tfraw.errors import DamagedError, TfrawError, TfrawWarning
@@ -86,7 +86,7 @@ def open_run(run: RunLike, model: Any = None, task: Any = None) -> Run:
             f"`model` is only for a run of your own module, and this one trained {settings.model}; "
             "drop it"
         )
-    if is_stand_in(settings.task) != (task is not None):
+    if (settings.task if is_stand_in(settings.task) else None) != (task and stand_in(task)):
         raise TfrawError(
             f"this run's task is {settings.task}; open a run of your own task, and no other, from "
             "Python as open_run(run, task=YourTask), and pass that on"

@@ -88,7 +88,9 @@ def adapted(model: tf.Module) -> Callable[..., tf.Tensor]:
         doing, apply = f"calling {type(model).__name__}", _apply
         if not tf.executing_eagerly():
             apply = tf.autograph.to_graph(_apply)
-            doing += " on symbolic tensors (for values, and a debugger, train with `mode=eager`)"
+            doing += (
+                " to trace a graph (only training and predicting with `mode=eager` have values)"
+            )
         if x.shape[0] is None:
             doing += ", when x.shape[0] is None (use tf.shape(x)[0], or -1),"
         with blamed_on(doing):

@@ -158,7 +158,8 @@ class RunFolder:
         with self.reading(_TABLES[kind]) as text:
             rows, lines = [], csv.reader(io.StringIO(text))
             filled = (cells for cells in lines if "".join(cells).strip())
-            header = next(filled, [])
+            if (header := next(filled, ["step"]))[0] != "step":
+                raise ValueError("its header is not as it was; restore it, or delete the file")
             for cells in filled:
                 try:
                     row = {name: cell or None for name, cell in zip(header, cells, strict=True)}

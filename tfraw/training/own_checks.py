@@ -1,5 +1,6 @@
 """Try a user's model or task once, so that its mistakes show before any work is done."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,7 +8,8 @@ import tensorflow as tf
 
 from tfraw import ops
 from tfraw.errors import TfrawError, listed
-from tfraw.layers import named_variables
+from tfraw.layers import BatchNorm, Dropout, named_variables
+from tfraw.layers.layer import accepted
 from tfraw.models.own import blamed_on
 
 if TYPE_CHECKING:
@@ -34,7 +36,8 @@ def flaw_of(network: "Network") -> str | None:
         traced = tf.function(call, autograph=False)
         traced.get_concrete_function(network.input_spec(2), True)
         attempt = traced.get_concrete_function(network.input_spec(), False)
-    outputs, slope_of_the_sum = attempt(tf.constant(examples.inputs), False)
+    with blamed_on(f"running {name} in {network.dtype.name}"):
+        outputs, slope_of_the_sum = attempt(tf.constant(examples.inputs), False)
 
     if len(named_variables(network.model)) != len(network.variables):
         raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")
@@ -50,6 +53,18 @@ def flaw_of(network: "Network") -> str | None:
         raise TfrawError(
             f"for a batch of 2, the loss of {network.settings.task} has shape {np.shape(losses)}; "
             f"expected one for each target, {batch.weights.shape}, so take no mean over the batch"
+        )
+    if (
+        network.task.smoothing
+        and np.array_equal(losses, replace(network.task, smoothing=0).loss(outputs, batch.targets))
+        and np.ptp(outputs)
+    ):
+        raise TfrawError("`label_smoothing` does nothing, as your loss ignores self.smoothing")
+    needs_mode = any(isinstance(each, Dropout | BatchNorm) for each in network.model.submodules)
+    if needs_mode and not accepted(network.model, {"training"}):
+        return (
+            f"{name} has dropout or batch normalisation, which would stay off; give __call__ the "
+            "arguments training and key, and pass them on"
         )
     if layers := _keras_layers(network.model):
         return (
