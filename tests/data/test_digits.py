@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from tests.fixtures import mnist
 from tfraw.data.encoders.digits import as_mnist
-from tfraw.data.encoders.encoding import looks_like_mnist
+from tfraw.data.encoders.pixels import looks_like_mnist
 from tfraw.data.readers import pictures
 
 DIGITS = mnist().validation.inputs[:10, :, :, 0]
@@ -127,3 +127,12 @@ def test_mnists_own_form_is_left_alone():
 )
 def test_a_blank_picture_is_blank(image):
     assert as_mnist(image) is None
+
+
+@pytest.mark.parametrize("digit", range(3))
+def test_the_box_of_a_form_is_no_ink(digit):
+    drawn = ImageOps.expand(
+        ImageOps.invert(Image.fromarray(DIGITS[digit])).resize((48, 48)), 4, 255
+    )
+    boxed = ImageOps.expand(ImageOps.expand(drawn, 2, 0), 1, 255)
+    assert np.abs(as_mnist(boxed).astype(int) - as_mnist(drawn)).mean() < 6

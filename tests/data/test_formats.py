@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from PIL import Image
 
 from tests.data.writing import contents, write_idx, write_pictures, write_table
 from tests.fixtures import ROOT, mnist
+from tests.ops.checking import random
 from tfraw import TfrawError, load_dataset
+from tfraw.data.readers.idx import MNIST_FOLDER
 
 IMAGES, LABELS = mnist().test.inputs[:60, :, :, 0], 3 * mnist().test.targets[:60] + 1  # with gaps
 FLAT = IMAGES.reshape(60, -1)
@@ -29,6 +32,22 @@ def split_folders(folder):
     write_pictures(folder / "val", IMAGES[50:], LABELS[50:])
     for stray in (".DS_Store", "Train/1/.DS_Store", "Train/1/Thumbs.db", "Train/1/._0.png"):
         (folder / stray).write_text("not a picture")
+    return folder
+
+
+def linked_folders(folder):
+    write_pictures(folder / "store", IMAGES, LABELS)
+    for label in set(LABELS):
+        (inside := folder / "set" / str(label)).mkdir(parents=True)
+        (inside / "more").symlink_to(folder / "store" / str(label))
+        (inside / "itself").symlink_to(inside)
+    return folder / "set"
+
+
+def prefixed_folders(folder):
+    write_pictures(folder / "seg_train/seg_train", IMAGES, LABELS)
+    write_pictures(folder / "seg_train/seg_train", IMAGES[:2], ["unsup"] * 2)
+    write_pictures(folder / "seg_test", IMAGES[:2], ["unknown"] * 2)
     return folder
 
 
@@ -56,6 +75,19 @@ FORMS = {
     "csv with ids": lambda d: write_table(
         d / "t.csv", np.c_[np.arange(60), FLAT, LABELS], ["ImageId", *PIXELS, "Class"]
     ),
+    "csv, a picture to a cell": lambda d: write_table(
+        d / "t.csv",
+        zip(LABELS, (" ".join(map(str, row)) for row in FLAT), strict=True),
+        ["label", "all"],
+    ),
+    "csv of paths": lambda d: write_table(
+        write_pictures(d, IMAGES, LABELS) / "t.csv",
+        [(f"{n}.png" if n % 2 else f"{y}/{n}.png", y) for n, y in enumerate(LABELS)],
+        ["file", "label"],
+    ),
+    "a folder in a wrapper": lambda d: write_pictures(d / "archive/set", IMAGES, LABELS).parents[1],
+    "a folder of links": linked_folders,
+    "folders with a prefix and unlabelled files": prefixed_folders,
     "folder": lambda d: write_pictures(d, IMAGES, LABELS),
     "folders by split": split_folders,
     "arrays": lambda _: (IMAGES, LABELS),
@@ -108,9 +140,81 @@ def test_flat_colour_pictures_find_their_layout(axes):
     )
 
 
-def test_standardised_floats_are_not_scaled_again():
-    dataset = load_dataset((IMAGES / 128 - 1, LABELS))
-    assert (dataset.train.inputs.min(), dataset.preprocessing.scale) == (-1, (1.0,))
+@pytest.mark.parametrize(
+    ("black", "white", "dtype"),
+    [(-1, 1, "f4"), (0, 16, "u1"), (0, 4095, "u2"), (-21, -1, "f4"), (0, 1e-5, "f8")],
+)
+@pytest.mark.parametrize("as_files", [False, True])
+def test_any_range_of_pixels_gets_the_full_contrast(tmp_path, black, white, dtype, as_files):
+    values = (black + (white - black) * (IMAGES > 127)).astype(dtype)
+    given, flags = (values, LABELS), {"inputs": "pictures"}
+    if as_files:
+        given = write_pictures(tmp_path, values.astype(dtype.replace("f8", "f4")), LABELS, "tif")
+        flags = {"pixel_range": (0, 16)} if dtype == "u1" else {}
+    dataset = load_dataset(given, **flags)
+    seen = (dataset.train.inputs - dataset.preprocessing.mean) / dataset.preprocessing.scale
+    np.testing.assert_allclose(np.unique(seen), [0, 1], atol=1e-6)
+
+
+def test_one_scale_serves_a_set_of_deep_files(tmp_path):
+    levels = np.repeat([200, 3000], 6) + np.arange(12)
+    write_pictures(tmp_path, np.uint16(np.ones([12, 4, 4]) * levels[:, None, None]), levels > 1000)
+    assert [x[0][0][0] for x, _ in contents(load_dataset(tmp_path))] == levels.tolist()
+
+
+def test_white_strokes_on_a_clear_canvas_stay(tmp_path):
+    write_pictures(tmp_path, np.stack([0 * IMAGES + 255, IMAGES], axis=-1), LABELS)
+    assert contents(load_dataset(tmp_path)) == EXPECTED
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png"])
+def test_a_turned_file_comes_upright(tmp_path, suffix):
+    (exif := Image.Exif())[0x0112] = 6
+    for n, image in enumerate(IMAGES[:12, :, :20]):
+        (tmp_path / "ab"[n % 2]).mkdir(exist_ok=True)
+        Image.fromarray(np.rot90(image)).save(tmp_path / "ab"[n % 2] / f"{n}.{suffix}", exif=exif)
+    found = [x for x, _ in contents(load_dataset(tmp_path))]
+    assert found == sorted(IMAGES[:12, :, :20, None].tolist())
+
+
+def test_a_train_is_a_class_beside_a_bus_and_a_car(tmp_path):
+    write_pictures(tmp_path, IMAGES, ["bus", "car", "train"] * 20)
+    assert load_dataset(tmp_path).preprocessing.classes == ("bus", "car", "train")
+    write_pictures(tmp_path / "more", IMAGES, ["bus", "car", "train"] * 20)
+    with pytest.raises(TfrawError, match="more/ could be a class, or hold the classes"):
+        load_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("x", "kind"),
+    [
+        (np.c_[random(0).integers(2, size=[60, 99]), random(0).integers(90, size=60)], "features"),
+        (random(0).uniform(0, 2e-5, size=[60, 64]), "features"),
+        (random(0).normal(100, 20, size=[60, 30, 3]), "sequences"),
+        (random(0).normal(100, 20, size=[60, 30, 12]), "sequences"),
+    ],
+)
+def test_numbers_that_are_no_pictures_are_standardised(x, kind):
+    dataset = load_dataset((x, LABELS))
+    data = dataset.preprocessing
+    seen = ((dataset.train.inputs - data.mean) / data.scale).reshape(-1, x.shape[-1])
+    assert (data.kind, data.shape) == (kind, x.shape[1:])
+    np.testing.assert_allclose([seen.mean(0), seen.std(0) - 1], 0, atol=1e-4)
+
+
+def test_it_asks_where_an_array_could_be_either():
+    x = random(0).uniform(size=[60, 30, 12])
+    with pytest.raises(TfrawError, match="`inputs=pictures` or `inputs=sequences`"):
+        load_dataset((x, LABELS))
+    assert load_dataset((x, LABELS), inputs="sequences").preprocessing.shape == (30, 12)
+
+
+def test_max_examples_samples_the_whole_of_a_sorted_stream():
+    n = np.arange(9000)
+    stream = tf.data.Dataset.from_tensor_slices((n[:, None] / 2, n // 3000))
+    counts = Counter(label for _, label in contents(load_dataset(stream, max_examples=300)))
+    assert (counts.total(), len(counts)) == (300, 3)
+    assert min(counts.values()) > 75
 
 
 def test_mixed_sizes_are_brought_to_one_and_an_unreadable_picture_is_named(tmp_path):
@@ -129,10 +233,11 @@ def test_mixed_sizes_are_brought_to_one_and_an_unreadable_picture_is_named(tmp_p
     [
         ((IMAGES, LABELS[:-1]), "59 labels"),
         ((IMAGES, np.zeros(60)), "at least two classes"),
-        ((IMAGES, np.linspace(0, 1, 60)), "measurements"),
+        ((IMAGES, np.arange(60)), "measurements"),
         ((np.where(IMAGES == 255, np.nan, 0), LABELS), "NaN"),
         (IMAGES, "expected .inputs, labels."),
         ({"training data": (IMAGES, LABELS)}, "expected train"),
+        (MNIST_FOLDER / "t10k-labels-idx1-ubyte.gz", "unpack it"),
         ("missing.csv", "no file or folder missing.csv"),
     ],
 )

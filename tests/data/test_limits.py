@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from tests.data.writing import idx_bytes, write_idx, write_pictures
-from tfraw import TfrawError, load_dataset, memory
+from tests.data.writing import idx_bytes
+from tfraw import TfrawError, load_dataset
 from tfraw.data.readers import idx, pictures
 
 GOOD = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
@@ -83,12 +83,3 @@ def test_a_picture_of_too_many_pixels_is_refused_unread(tmp_path):
     Image.new("1", (11_000, 11_000)).save(tmp_path / "vast.png")
     with pytest.raises(TfrawError, match="more than 120,000,000 pixels"):
         pictures.load(tmp_path / "vast.png", 28)
-
-
-@pytest.mark.parametrize("write", [write_idx, write_pictures])
-def test_a_set_too_large_for_memory_names_the_flag_that_makes_it_fit(write, tmp_path, monkeypatch):
-    write(tmp_path, np.full([100, 50, 50], 9, np.uint8), np.arange(100) % 2)
-    monkeypatch.setattr(memory, "_free_bytes", lambda: 400_000)
-    with pytest.raises(TfrawError, match=r"100 \w+ of shape \[50, 50.*max_examples"):
-        load_dataset(tmp_path)
-    assert len(load_dataset(tmp_path, max_examples=40).train) == 32

@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tfraw import load_dataset
 from tfraw.data import splitting
-from tfraw.data.dataset import Examples
+from tfraw.data.dataset import Examples, Source
 
 
 @given(
@@ -13,8 +15,8 @@ from tfraw.data.dataset import Examples
 )
 def test_missing_splits_are_disjoint_seeded_and_stratified(sizes, seed):
     labels = np.repeat(np.arange(len(sizes)), sizes).astype(str)  # sorted, as real files are
-    whole = {"train": Examples(np.arange(len(labels)), labels)}
-    splits = splitting.complete(whole, seed)
+    whole = Source("features", {"train": Examples(np.arange(len(labels)), labels)})
+    splits, _ = splitting.complete(whole, seed)
     assert sorted(np.concatenate([split.inputs for split in splits.values()])) == list(
         range(len(labels))
     )
@@ -22,7 +24,7 @@ def test_missing_splits_are_disjoint_seeded_and_stratified(sizes, seed):
     for name in ("validation", "test"):
         counts = np.bincount(splits[name].labels.astype(int), minlength=len(sizes))
         assert np.abs(counts - 0.1 * np.array(sizes)).max() < 2
-    assert np.array_equal(splits["test"].inputs, splitting.complete(whole, seed)["test"].inputs)
+    assert np.array_equal(splits["test"].inputs, splitting.complete(whole, seed)[0]["test"].inputs)
 
 
 def test_six_or_not_six():
@@ -36,3 +38,29 @@ def test_six_or_not_six():
     assert np.bincount(
         load_dataset("mnist", target_class="3", sample_size=1000).train.targets
     ).tolist() == [1000, 1000]
+
+
+@pytest.mark.parametrize("kind", ["pictures", "rows", "texts", "table"])
+def test_copies_stay_in_one_split(kind):
+    originals = np.random.default_rng(0).integers(256, size=[50, 3, 3, 1], dtype=np.uint8)
+    chosen = np.random.default_rng(1).integers(50, size=200)
+    rows, labels = originals.reshape(50, 9)[chosen] / 7, chosen % 2
+    texts = [f"{('Text', 'text ')[n % 2]} {k}" for n, k in enumerate(chosen)]
+    table = pd.DataFrame({"id": range(200), "a": rows[:, 0], "b": rows[:, 1], "label": labels})
+    given = {
+        "pictures": (originals[chosen], labels),
+        "rows": (rows, labels),
+        "texts": (texts, labels),
+    }
+    dataset = load_dataset(given.get(kind, table))
+    train, *others = ({x.tobytes() for x in split.inputs} for split in dataset.splits.values())
+    assert not train & set.union(*others)
+    sizes = [len(split) for split in dataset.splits.values()]
+    assert sum(sizes) == 200
+    if kind == "texts":  # a number that training never saw is an unknown word
+        assert all((split.inputs[:, 1] == 1).all() for split in (dataset.validation, dataset.test))
+
+
+def test_a_target_class_is_found_in_any_letter_case():
+    x, labels = np.arange(60.0)[:, None] / 2, ["Cat", "dog", "eel"] * 20
+    assert load_dataset((x, labels), target_class="cat").preprocessing.classes == ("not Cat", "Cat")

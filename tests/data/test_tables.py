@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.data.writing import contents, write_table
-from tfraw import TfrawError, load_dataset
+from tfraw import TfrawError, load_dataset, train
+from tfraw.errors import TfrawWarning
 
 ROWS = [(f"{4 + n / 8:.2f}", f"{n % 7 - 3}", ("setosa", "rosa")[n % 2]) for n in range(20)]
 CLEAN = "length,petals,species\n" + "".join(",".join(row) + "\n" for row in ROWS)
@@ -23,6 +25,9 @@ def load(tmp_path, content, **settings):
         pytest.param(CLEAN, id="clean"),
         pytest.param("\ufeff" + CLEAN.replace("\n", "\r\n"), id="from Excel"),
         pytest.param(CLEAN.replace(",", ";").replace(".", ","), id="decimal commas"),
+        pytest.param(CLEAN.replace(",", "   "), id="spaces"),
+        pytest.param(CLEAN + CLEAN.partition("\n")[0], id="the header again"),
+        pytest.param(CLEAN + "Total,3,20\n", id="a total"),
         pytest.param(CLEAN.replace(",", " | "), id="padded bars"),
         pytest.param("Flowers, 2024\n\nMeasured,,\n" + CLEAN, id="titles"),
         pytest.param(CLEAN.replace("rosa\n", "rosa\n\n,,\n"), id="empty rows"),
@@ -84,13 +89,17 @@ def test_an_ambiguous_label_must_be_chosen(tmp_path, choice):
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("rosa", "rosé").encode("cp1252"), "not UTF-8"),
         (CLEAN + "1,2\n", "3 columns, and this row has 2: '1,2'"),
-        (CLEAN + "5,,rosa\n", "no number in data row 21, column 'petals'"),
-        (CLEAN + "5 cm,1,rosa\n", "'5 cm' in column 'length'"),
-        (CLEAN + '"1,234",1,rosa\n', "'1,234' in column 'length'"),
-        (CLEAN + "5,1,\n", "no label in data row 21"),
+        (
+            "about 4,0.5,1.5,rosa\n" + "1.5,2.5,3.5,a\n2.5,1.5,0.5,b\n" * 9,
+            "'about 4' in data row 1",
+        ),
+        (CLEAN + "5 cm,1,rosa\n", "'length' has '5 cm' in data row 21"),
+        (CLEAN + '"1,234",1,rosa\n', "'length' has '1,234'"),
+        (CLEAN + "five,1,rosa\n5,one,\n", "(?s)22: no label.*'five' in data row 21.*'one'"),
+        (CLEAN + "5,1,\n", "in data row 21: no label"),
         (
             CLEAN.replace("setosa", "0").replace("rosa", "1") + "5,1,n/a\n",
-            "no label in data row 21",
+            "in data row 21: no label",
         ),
     ],
 )
@@ -119,3 +128,125 @@ def test_a_table_of_texts(tmp_path, content, settings):
         (('"', '"', ",", "good", "good", "so"), "up"),
         (("bad", "bad", "really"), "down"),
     }
+
+
+def frame(rows=40):
+    n = np.arange(rows)
+    return pd.DataFrame(
+        {
+            "Ticket": n + 500,
+            "Name": [f"Doe, Mr. John the {k}th" for k in n],
+            "Port": np.array(["north", "South", "south", None])[n % 4],
+            "Paid": n % 3 == 0,
+            "Age": np.where(n % 5, 20.5 + n, np.nan),
+            "label": np.array(["lost", "saved"])[n % 2],
+        }
+    )
+
+
+@pytest.mark.parametrize("form", ["DataFrame", "pair", "csv", "xlsx", "no suffix"])
+def test_words_and_gaps_from_any_source(tmp_path, form):
+    data, path = frame(), tmp_path / f"t.{form}".removesuffix(".no suffix")
+    (data.to_excel if form == "xlsx" else data.to_csv)(path, index=False)
+    given = {"DataFrame": data, "pair": (data.drop(columns="label"), data.label)}.get(form, path)
+    dataset = load_dataset(given)
+    port, paid, age = dataset.preprocessing.features
+    assert dataset.preprocessing.columns == ("Port", "Paid", "Age")
+    assert (set(port.categories), paid.categories) == ({"", "north", "south"}, ("false", "true"))
+    *_, ages, is_gap = dataset.train.inputs.T
+    assert age.fill == np.median(ages[is_gap == 0]) == ages[is_gap == 1].max()
+    assert sum(split.inputs[:, -1].sum() for split in dataset.splits.values()) == 8
+    assert "left out Ticket: an id, or a count of the rows" in dataset.notes
+    assert "left out Name: free text" in dataset.notes
+
+
+def test_flags_overrule_what_is_left_out():
+    dataset = load_dataset(frame(), ignore_columns=["port", "Paid"], keep_columns="Ticket")
+    assert dataset.preprocessing.columns == ("Ticket", "Age")
+
+
+@pytest.mark.parametrize("order", [np.arange(40), np.arange(40)[::-1], np.arange(40) * 7 % 40])
+def test_a_counter_under_any_name_is_no_feature(order):
+    data = pd.DataFrame({"n": order, "size": np.arange(40) % 7 / 2, "label": order // 20})
+    assert load_dataset(data).preprocessing.columns == ("size",)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "outcome"),
+    [
+        ("size,target", lambda n: n % 9 / 4, "regress"),
+        ("size,target", lambda n: n % 3, "classify"),
+        ("size,class_id", lambda n: 7 * (n % 3), "classify"),
+        ("size,quality", lambda n: 3 + n % 5, "`task=classify` or `task=regress`"),
+        ("size,price", lambda n: n / 7, "choose with `label_column"),
+    ],
+)
+def test_which_task(tmp_path, header, row, outcome):
+    content = header + "".join(f"\n{n / 3},{row(n)}" for n in range(30))
+    try:
+        found = load(tmp_path, content).preprocessing.task.name
+    except TfrawError as error:
+        found = str(error)
+    assert found == outcome or (" " in outcome and outcome in found)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "message"),
+    [
+        ("region,size,bought", "{word},{n}.5,{flag}", "'region' or column 'bought'"),
+        ("category,size,is_fraud", "{word},{n}.5,{flag}", "'category' or column 'is_fraud'"),
+        ("size,oak,elm", "{n}.5,{flag},{other}", "oak, elm are one-hot"),
+    ],
+)
+def test_it_asks_where_two_columns_could_be_the_label(tmp_path, header, row, message):
+    rows = (row.format(n=n, word="xyz"[n % 3], flag=n % 2, other=1 - n % 2) for n in range(30))
+    with pytest.raises(TfrawError, match=message):
+        load(tmp_path, "\n".join([header, *rows]))
+
+
+def test_one_hot_columns_are_one_label(tmp_path):
+    content = "size,oak,elm" + "".join(f"\n{n % 2}.{n:02},{n % 2},{1 - n % 2}" for n in range(30))
+    found = contents(load(tmp_path, content, label_column="oak,elm"))
+    assert {(int(x[0]), label) for x, label in found} == {(0, "elm"), (1, "oak")}
+
+
+def test_no_row_vanishes(tmp_path):
+    rows = ["0,1,2,3,4", *(f"0,{n % 4},{n % 3},3,4" for n in range(20)), *["5,1,2,3,9"] * 20]
+    assert len(contents(load(tmp_path, "\n".join(rows), label_column="last"))) == 40
+    content = CLEAN.replace("species", "grade").replace("setosa", "Y", 1)
+    assert len(contents(load(tmp_path, content))) == 20
+    notes = load(tmp_path, "Flowers\n" + CLEAN + ",,\n" + CLEAN).notes
+    assert [note for note in notes if "passed over" in note] == [
+        f"passed over {what}: 1" for what in ("title rows", "empty rows", "repeats of the header")
+    ]
+
+
+def test_a_thousand_is_not_one(tmp_path):
+    content = "size;label" + "".join(f"\n{n}.5;{('1', '1,000')[n % 2]}" for n in range(20))
+    assert load(tmp_path, content, task="classify").preprocessing.classes == ("1", "1,000")
+
+
+def test_texts_that_run_into_other_cells_or_rows(tmp_path):
+    rows = [f"the soup of day {n} was fine,{('up', 'down')[n % 2]}" for n in range(20)]
+    quoted = (
+        "\n".join(["text,label", *rows]).replace("the soup of day 3", '"the').replace("y 8", '"')
+    )
+    with pytest.raises(TfrawError, match="data row 4: a stray quotation mark"):
+        load(tmp_path, quoted)
+    assert len(contents(load(tmp_path, quoted.replace(",", "\t")))) == 20
+    spilt = "\n".join(["text,label,", *(f"{row}," for row in rows), "soup,and more soup,up"])
+    with pytest.raises(TfrawError, match="data row 21: the row spills over"):
+        load(tmp_path, spilt)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_named_and_never_guessed(tmp_path, encoding):
+    content = CLEAN.replace("rosa", "rosé").encode(encoding)
+    with pytest.raises(TfrawError, match="`encoding`"):
+        load(tmp_path, content)
+    assert "rosé" in load(tmp_path, content, encoding=encoding).preprocessing.classes
+
+
+def test_python_users_are_told_what_became_of_each_column(tmp_path):
+    with pytest.warns(TfrawWarning, match="(?s)left out Name: free text.*Port: 3 categories"):
+        train(tmp_path, dataset=frame(), steps=1, mode="eager")

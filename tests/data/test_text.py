@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfraw import load_dataset
+from tfraw.config.settings import Settings
 from tfraw.data.encoders import tokens
 
 
@@ -23,7 +24,9 @@ def test_words_in_any_script(sentence, expected):
 
 def test_the_vocabulary_comes_from_the_training_split_alone():
     train = (["a a b", "", "c " * 1000, "a"] * 5, ["x", "y"] * 10)
-    dataset = load_dataset({"train": train, "test": (["b secret"], ["x"])})
+    dataset = load_dataset(
+        {"train": train, "val": (["other"], ["y"]), "test": (["b secret"], ["x"])}
+    )
     vocabulary = dataset.preprocessing.vocabulary
     assert vocabulary == ("<padding>", "<unknown>", "c", "a", "b")
     assert dataset.test.inputs.tolist() == [[4, 1] + [0] * 198]
@@ -40,7 +43,7 @@ def test_a_folder_of_text_files(tmp_path):
 
 @given(st.text("abc\n é", min_size=100, max_size=400), st.integers(1, 50))
 def test_character_splits_are_contiguous_and_each_target_is_the_next_character(book, window):
-    dataset = tokens.character_dataset(book, window, 100, None)
+    dataset = tokens.character_dataset(book, Settings(max_length=window, vocabulary_size=100), None)
     ids, start = tokens.encode_characters(book, dataset.preprocessing.vocabulary), 0
     for split in (dataset.validation, dataset.train, dataset.test):
         is_real = split.targets >= 0

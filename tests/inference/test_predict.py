@@ -86,7 +86,7 @@ def test_features_are_found_by_name_and_labels_stay_text_in_a_spreadsheet(tmp_pa
     )
     assert labels_of(run, new, submission=tmp_path / "out.csv") == ["high", "=1+1"]
     assert list(csv.reader((tmp_path / "out.csv").read_text().splitlines())) == [
-        ["PassengerId", "Label"],
+        ["PassengerId", "label"],
         ["p7", "high"],
         ["p8", "'=1+1"],
     ]
@@ -100,7 +100,7 @@ def test_features_are_found_by_name_and_labels_stay_text_in_a_spreadsheet(tmp_pa
 
 def test_texts(command, tmp_path):
     rows = [
-        (f"{'the ' * (n % 4)}film was {('good', 'bad')[n % 2]}", ("up", "down")[n % 2])
+        (f"{'the ' * (n % 4)}film {n // 8} was {('good', 'bad')[n % 2]}", ("up", "down")[n % 2])
         for n in range(80)
     ]
     write_table(tmp_path / "reviews.csv", rows, ["text", "label"])
@@ -145,3 +145,24 @@ def test_one_example_at_a_time_gives_the_same_before_and_after_compiling(tmp_pat
 def test_as_is_needs_other_data(mlp_run):
     with pytest.raises(TfrawError, match="`as_is` is for reading another `dataset`"):
         tfraw.evaluate(mlp_run, as_is=True)
+
+
+def test_no_text_is_dropped_or_added(tmp_path):
+    rows = [(f"the film number {n} was {('good', 'bad')[n % 2]}", n % 2) for n in range(20)]
+    table = write_table(tmp_path / "t.csv", rows, ["text", "label"])
+    run = tfraw.open_run(tfraw.train(tmp_path / "run", dataset=table, steps=1))
+    (new := tmp_path / "new.csv").write_text("text\nit was good\n\nit was bad\n\n")
+    assert len(labels_of(run, new)) == 3
+    new.write_text("Kritik\nthe film was really good\nthe film was really bad\n")
+    assert "head them 'text'" in tfraw.predict(run, new)[0].error
+
+
+def test_a_submission_names_each_file_and_a_headerless_label_is_found(mlp_run, tmp_path):
+    folder = write_pictures(tmp_path, IMAGES[:12], ["test"] * 12) / "test"
+    expected = labels_of(mlp_run, IMAGES[:12])
+    tfraw.predict(mlp_run, folder, submission=tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split()[1:] == [
+        f"{n},{y}" for n, y in enumerate(expected)
+    ]
+    table = write_table(tmp_path / "t.csv", np.c_[LABELS[:12], IMAGES[:12].reshape(12, -1)])
+    assert labels_of(mlp_run, table) == expected

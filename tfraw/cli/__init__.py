@@ -107,6 +107,10 @@ def _parse(words: list[str]) -> tuple[ModuleType, list[str], dict[str, Any]] | N
         recipes.resolve(
             **{"dataset": "any", **{k: options[k] for k in options if k in flags.SETTINGS}}
         )
+    if "dataset" in options:
+        from tfraw.data import cache
+
+        cache.progress_bar = terminal.progress_bar
     dataset = options.get("dataset", "mnist")  # tensorflow-datasets would import it, noisily
     if command.ARGUMENTS or (dataset != "mnist" and not os.path.exists(dataset)):
         startup.import_tensorflow()

@@ -25,6 +25,13 @@ def printable(text: object, keep: str = "\n") -> str:
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in str(text))
 
 
+def worth(baseline: float | None, interval: tuple[float, float], examples: int) -> str:
+    """What a test score is worth."""
+    guess = "" if baseline is None else f"; always the usual answer scores {baseline:#.4g}"
+    low, high = (f"{limit:#.4g}" for limit in interval)
+    return f"on {examples:,} examples, the score's 95% interval is {low} to {high}{guess}"
+
+
 def say(text: str = "") -> None:
     """Print a result."""
     print(printable(text, keep="\n\t"), flush=True)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 ARGUMENTS = ""
 _FIGURES = (
-    *("validation_accuracy", "validation_rmse", "baseline_accuracy", "baseline_rmse"),
+    *("validation_accuracy", "validation_rmse"),
     *("test_precision", "test_recall", "test_loss", "test_r2", "test_accuracy", "test_rmse"),
 )
 
@@ -96,6 +96,9 @@ def show(result: "Result | None") -> None:
     terminal.note(
         f"{result.steps:,} steps in {result.train_seconds:.1f} s, {result.step_ms:.2f} ms a step"
     )
+    if result.test_interval and result.test_examples:
+        baseline = result.baseline_rmse if result.test_rmse else result.baseline_accuracy
+        terminal.say(terminal.worth(baseline, result.test_interval, result.test_examples))
     for name in _FIGURES:
         if (value := getattr(result, name)) is not None:
             terminal.say(f"{name.replace('_', ' ')} {value:{'#.4g' if 'rmse' in name else '.4f'}}")

@@ -1,5 +1,7 @@
 """The networks by name, the settings that each trains with, and how overrides change them."""
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -124,6 +126,15 @@ _add(
     clip_norm=1.0,
 )
 _add(
+    "table",
+    "a small dense network for rows of features",
+    Settings(schedule="one_cycle", optimizer="adamw"),
+    layers="dense256,relu,dropout0.2,dense256,relu,dropout0.2",
+    learning_rate=3e-3,
+    weight_decay=0.1,
+    epochs=10,
+)
+_add(
     "fast",
     "99% while you watch: a small CNN, and one epoch",
     Settings(schedule="triangular", beta1=0.8, beta2=0.95, label_smoothing=0.1),
@@ -147,6 +158,15 @@ _add(
     validation_examples=1000,
 )
 
+# The model for each kind of data, where none is named.
+SUITED = {
+    "pictures": "cnn",
+    "features": "table",
+    "sequences": "lstm",
+    "words": "text_lstm",
+    "characters": "char_lstm",
+}
+_FEWEST_STEPS = 300
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
 _USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3, "muon": 3e-3}
 _SIZES = ("activation", "hidden", "filters")
@@ -162,6 +182,39 @@ def resolve(**overrides: Any) -> Settings:
     _check_network(given, settings, recipe)
     _check_training(given, settings)
     return replace(settings, mode=settings.mode or _fastest_mode(settings))
+
+
+def adapted(settings: Settings, given: Collection[str], examples: int, is_digits: bool) -> Settings:
+    """A recipe was made for MNIST. On other data, change what was not given and would fail."""
+    if settings.dataset == "mnist":
+        return settings
+    is_own_update = {"optimizer", "learning_rate", *OPTIMIZERS["sgd"]} & set(given)
+    is_assignments = (settings.optimizer, settings.learning_rate) == ("sgd", 0.5)
+    if is_assignments and not (is_digits or is_own_update):  # that rate needs mostly black inputs
+        settings = replace(settings, optimizer="adam", learning_rate=_USUAL_RATE["adam"])
+    is_short = (settings.epochs or math.inf) * examples < _FEWEST_STEPS * settings.batch_size
+    if is_short and "epochs" not in given:
+        every = settings.validate_every or max(_FEWEST_STEPS // 10, examples // settings.batch_size)
+        settings = replace(settings, epochs=None, steps=_FEWEST_STEPS, validate_every=every)
+    return settings
+
+
+def inputs_of(settings: Settings) -> tuple[str | None, str | None]:
+    """The kind of data that the model needs, if any; and the kind that it suits."""
+    recipe = RECIPES.get(settings.model)
+    kinds = [word.kind for word in parse(settings.layers)] if settings.layers else []
+    if (recipe and recipe.reads) or "embedding" in kinds[:1]:
+        return (recipe and recipe.reads) or "words", None
+    if (
+        settings.filters
+        or settings.image_size
+        or settings.pixel_range
+        or {"conv", "pool"} & {*kinds}
+    ):
+        return None, "pictures"
+    if {"lstm", "rnn"} & set(kinds):
+        return None, "sequences"
+    return None, "features" if settings.model == "table" else None
 
 
 def check_saved(settings: Settings) -> None:
@@ -212,8 +265,6 @@ def _implied(given: dict[str, Any], recipe: Settings) -> dict[str, Any]:
         implied.update(dict.fromkeys(_SIZES))
     if given.get("dataset", "mnist") != "mnist":  # a recipe's warps were chosen for digits
         implied.update(shift=0.0, rotate=0.0, scale=0.0)
-    if given.get("task") == "regress":
-        implied.update(label_smoothing=0.0)
     if "patience" in given:
         implied.update(validation_examples=None)
     optimizer = given.get("optimizer", recipe.optimizer)
@@ -247,7 +298,7 @@ def _check_training(given: dict[str, Any], settings: Settings) -> None:
     if settings.task not in (None, *TASKS) and not is_stand_in(settings.task):
         raise unknown("`task`", settings.task or "", TASKS)
     for name in ("label_smoothing", "target_class"):
-        if settings.task == "regress" and getattr(settings, name):
+        if settings.task == "regress" and given.get(name):
             raise TfrawError(f"`{name}` is for classes, and does not apply to `task=regress`")
     for name in given:
         takers = [optimizer for optimizer, own in OPTIMIZERS.items() if name in own]

@@ -21,9 +21,10 @@ OPTIMIZERS = {  # each with the settings that are its own
 }
 SCHEDULES = ("constant", "step", "cosine", "one_cycle", "triangular")
 TASKS = ("classify", "regress", "next_token")
+INPUTS = ("pictures", "features", "sequences", "text")
 MODES = ("eager", "graph", "xla")
 STAGES = ("python", "traced", "optimized", "hlo", "optimized_hlo")  # of a `tf.function`
-READING = ("data_dir", "label_column", "text_column", "max_examples")  # of any data set
+READING = ("data_dir", "label_column", "text_column", "encoding", "max_examples")  # of any data set
 STRATEGIES = ("one_device", "mirrored", "multi_worker")
 
 
@@ -47,6 +48,17 @@ class Values:
         raise TfrawError(f"`{name}` is {value!r}; expected {self.expected}")
 
 
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        return isinstance("a".encode(name), bytes)
+    except (LookupError, ValueError):
+        return False
+
+
 def one_of(*choices: str) -> Values:
     return Values(str, "|".join(choices), choices=choices)
 
@@ -63,6 +75,12 @@ PAIR = Values(
     "two whole numbers above 0, such as 32,64 (in Python, a tuple)",
     lambda pair: len(pair) == 2 and all(isinstance(n, int) and n > 0 for n in pair),
 )
+RANGE = Values(
+    tuple,
+    "the values of black and of white, such as 0,16 (in Python, a tuple)",
+    lambda pair: len(pair) == 2 and all(map(_is_finite, pair)) and pair[0] < pair[1],
+)
+ENCODING = Values(str, "the name of a text encoding, such as cp1252", _is_encoding)
 
 
 def _group(title: str) -> Callable[[Any, Values, str], Any]:
@@ -91,9 +109,14 @@ class Settings:
     dataset: str = data("mnist", TEXT, "mnist, a file, a folder or a tensorflow-datasets name")
     data_dir: str | None = data(None, TEXT, "where tensorflow-datasets keeps its files")
     max_examples: int | None = data(None, COUNT, "read at most this many examples of each split")
+    inputs: str | None = data(None, one_of(*INPUTS), "what the examples are, if it is not plain")
+    encoding: str | None = data(None, ENCODING, "of text files; unset, UTF-8")
+    pixel_range: tuple[float, float] | None = data(None, RANGE, "the values of black and white")
     image_size: int | None = data(None, COUNT, "resize pictures to this height and width")
     label_column: str | None = data(None, TEXT, "a table's label: a name, a number, first or last")
     text_column: str | None = data(None, TEXT, "a table's text: a name, a number, first or last")
+    ignore_columns: str | None = data(None, TEXT, "a table's columns that are no features: a,b")
+    keep_columns: str | None = data(None, TEXT, "columns to use, though they look like ids or text")
     max_length: int | None = data(None, COUNT, "words kept of a text; characters in a window")
     vocabulary_size: int | None = data(None, COUNT, "keep this many of the commonest tokens")
     target_class: str | None = data(None, TEXT, "learn to tell this class from all the others")
@@ -136,6 +159,8 @@ class Settings:
     def __post_init__(self) -> None:
         for setting in fields(self):
             value = getattr(self, setting.name)
+            if setting.name.endswith("_columns") and isinstance(value, list | tuple):
+                value = ",".join(map(str, value))
             if value is not None or setting.default is not None:
                 checked = setting.metadata["values"].check(setting.name, value)
                 object.__setattr__(self, setting.name, checked)

@@ -1,5 +1,7 @@
 """A data set before and after it is encoded, and the encoding that a run keeps."""
 
+import itertools
+import warnings
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -7,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from tfraw.config.settings import Settings
-from tfraw.errors import TfrawError
-from tfraw.tasks import Classify, Task
+from tfraw.data import rows
+from tfraw.errors import TfrawError, TfrawWarning
+from tfraw.tasks import Task
 
 PADDING, UNKNOWN = "<padding>", "<unknown>"  # token ids 0 and 1
 SPLITS = ("train", "validation", "test")
 _FORMS = {  # of each kind of data: the axes of an example, and the types that it may be stored in
     "pictures": (3, ("uint8", "float32")),
     "features": (1, ("float32",)),
+    "sequences": (2, ("float32",)),
     "words": (1, ("int32",)),
     "characters": (1, ("int32",)),
 }
@@ -22,42 +26,79 @@ _FORMS = {  # of each kind of data: the axes of an example, and the types that i
 
 @dataclass(frozen=True)
 class Examples:
-    """Examples as read: pictures [n, height, width, channels], features [n, k], or n texts."""
+    """Examples as they were read: an array, `Rows` on disk, a table's columns, or texts."""
 
-    inputs: np.ndarray  # texts are in an array of objects
-    labels: np.ndarray  # as the task reads them: for classes, strings, spelt as they were written
+    inputs: Any
+    labels: np.ndarray  # strings for classes, spelt as they were written; [n, k] numbers otherwise
 
-    def take(self, rows: Any) -> "Examples":
-        return Examples(self.inputs[rows], self.labels[rows])
+    def take(self, chosen: Any) -> "Examples":
+        return Examples(rows.taken(self.inputs, chosen), self.labels[chosen])
+
+
+@dataclass(frozen=True)
+class TableForm:
+    """What each column of the training table was. Without a header, their names are 1, 2, ..."""
+
+    names: tuple[str, ...]
+    has_header: bool
+    labels: tuple[str, ...]  # several if they are one-hot
+    id: str | None = None
 
 
 @dataclass(frozen=True)
 class Source:
     """What a reader found: "train", and "validation" and "test" if the source has them."""
 
-    kind: str  # pictures, features or words
+    kind: str  # pictures, features, sequences or words
     splits: dict[str, Examples]
     notes: tuple[str, ...] = ()  # what the user should know about how it was read
     classes: tuple[str, ...] | None = None  # where the source itself gives their order
     columns: tuple[str, ...] = ()  # the names of a table's input columns
+    table: TableForm | None = None
+    origin: str = "array"  # of pictures: an array, a table or files
+    planes: bool = False  # whether flat colour pictures are stored a colour at a time
+
+
+@dataclass(frozen=True)
+class Feature:
+    """How a column of a table becomes numbers.
+
+    A number stays as it is, with `fill` for a gap; if it `marks_gaps`, a 1 follows for a gap and
+    a 0 otherwise. A word, in lower case, becomes a 1 among 0s: at its place in `categories`, or at
+    one more place for any other.
+    """
+
+    fill: float = 0.0
+    marks_gaps: bool = False
+    categories: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) + 1 + self.marks_gaps
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """How inputs and labels become numbers. It is learnt from the training split alone.
+    """How inputs and labels become numbers: fitted to the training split, then only applied.
 
-    The model sees pictures and features as (stored value - mean) / scale, and text as token ids.
+    The model sees text as token ids, and all else as (stored value - mean) / scale.
     """
 
-    kind: str  # pictures, features, words or characters
+    kind: str  # one of `_FORMS`
     shape: tuple[int, ...]
     task: Task
     dtype: str = "uint8"  # of the stored inputs
     mean: tuple[float, ...] = (0.0,)
     scale: tuple[float, ...] = (1.0,)
     vocabulary: tuple[str, ...] = ()
-    columns: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()  # of a table, those that are inputs
+    features: tuple[Feature, ...] = ()  # one for each of them
+    table: TableForm | None = None
     is_digits: bool = False  # whether the pictures have MNIST's form
+    pixel_range: tuple[float, float] | None = None  # black and white, in the training data
+    pixel_source: str = "bytes"  # what that was: see `encoders.pixels`
+    planes: bool | None = False
+    rules: int = 2  # the format whose rules read and split the data
 
     def __post_init__(self) -> None:
         rank, dtypes = _FORMS.get(self.kind, (None, ()))
@@ -67,6 +108,9 @@ class Preprocessing:
             raise TfrawError("each feature needs a mean, and a scale other than 0")
         if self.is_text != (len(self.vocabulary) > 2):
             raise TfrawError("there must be a vocabulary for text, and for text alone")
+        widths = [feature.width for feature in self.features]
+        if widths and (len(widths), sum(widths)) != (len(self.columns), self.shape[0]):
+            raise TfrawError("the features do not match the columns and the shape")
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -75,6 +119,11 @@ class Preprocessing:
     @property
     def is_text(self) -> bool:
         return self.kind in ("words", "characters")
+
+    def encodes_like(self, other: "Preprocessing") -> bool:
+        """Whether stored examples mean the same to both."""
+        names = ("kind", "shape", "dtype", "mean", "scale", "vocabulary", "features", "task")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     def made_up(self, count: int) -> np.ndarray:
         """Random inputs of the right form, for work that needs no real data."""
@@ -93,12 +142,14 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Request:
-    """What a reader is asked for. `like` is a trained run's, whose form the examples must take."""
+    """What is known about the data before it is read."""
 
     settings: Settings
-    wanted: str | None = None  # the kind that the model needs, if it needs one
-    like: Preprocessing | None = None
-    task: type[Task] = Classify
+    kind: str | None = None  # that it must be
+    hint: str | None = None  # the kind that the model suits, where the data could be either
+    like: Preprocessing | None = None  # a trained run's, whose form the examples must take
+    task: type[Task] | None = None
+    rules: int = 2  # as in `Preprocessing`
     finds_digits: bool = False  # whether picture files may be put into MNIST's form
 
 
@@ -106,14 +157,14 @@ class Request:
 class Split:
     """Encoded examples. The targets are as the task encodes them."""
 
-    inputs: np.ndarray
+    inputs: Any  # an array, or `Rows` on disk
     targets: np.ndarray
 
     def __len__(self) -> int:
         return len(self.targets)
 
-    def take(self, rows: Any) -> "Split":
-        return Split(self.inputs[rows], self.targets[rows])
+    def take(self, chosen: Any) -> "Split":
+        return Split(self.inputs[chosen], self.targets[chosen])
 
     def sample(self, count: int | None) -> "Split":
         """A fixed subset, spread evenly, because real data is often sorted by label."""
@@ -122,8 +173,9 @@ class Split:
         return self.take(np.arange(count) * len(self) // count)
 
     def fingerprint(self) -> str:
-        inputs, targets = (np.ascontiguousarray(array) for array in (self.inputs, self.targets))
-        checksum = zlib.crc32(targets.data, zlib.crc32(inputs.data))
+        checksum = 0
+        for part in itertools.chain(rows.chunks(self.inputs), [self.targets]):
+            checksum = zlib.crc32(np.ascontiguousarray(part).data, checksum)
         return f"{len(self)} examples, crc32 {checksum:08x}"
 
 
@@ -138,6 +190,11 @@ class Dataset:
     @property
     def splits(self) -> dict[str, Split]:
         return {"train": self.train, "validation": self.validation, "test": self.test}
+
+    def announce(self) -> None:
+        """Show how the data was read, where no command line does."""
+        if self.notes:
+            warnings.warn("\n  ".join(["in the data:", *self.notes]), TfrawWarning, stacklevel=3)
 
     @property
     def fingerprints(self) -> dict[str, str]:

@@ -1,29 +1,29 @@
 """From what `dataset` names to three encoded splits."""
 
 import os
-from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from tfraw.config.parsing import parse
-from tfraw.config.recipes import RECIPES
+import numpy as np
+
+from tfraw.config.recipes import inputs_of
 from tfraw.config.settings import Settings, check_names, stand_in
 from tfraw.data import splitting
-from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
-from tfraw.data.encoders import encoding, tokens
+from tfraw.data.dataset import Dataset, Examples, Preprocessing, Request, Source, Split
+from tfraw.data.encoders import encoding, features, pixels, tokens
 from tfraw.data.readers import sources
-from tfraw.errors import TfrawError, listed, unknown
-from tfraw.tasks import TASKS
+from tfraw.errors import TfrawError, listed
+from tfraw.tasks import TASKS, Classify, Regress, Task
 
 # The kinds of data that each setting applies to.
+_LABELLED = ("pictures", "features", "sequences", "words")
 _APPLIES_TO = {
-    **dict.fromkeys(("image_size", "shift", "rotate", "scale", "flip"), ("pictures",)),
+    **dict.fromkeys(
+        ("image_size", "pixel_range", "shift", "rotate", "scale", "flip"), ("pictures",)
+    ),
     **dict.fromkeys(("max_length", "vocabulary_size"), ("words", "characters")),
     "text_column": ("words",),
-    **dict.fromkeys(
-        ("label_column", "target_class", "data_dir"), ("pictures", "features", "words")
-    ),
+    **dict.fromkeys(("label_column", "target_class", "data_dir"), _LABELLED),
 }
 
 
@@ -34,41 +34,25 @@ def load_dataset(dataset: Any = "mnist", **settings: Any) -> Dataset:
 
 
 def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None = None) -> Dataset:
-    """The data of a run. With `like` it is encoded as an earlier run's was, rather than afresh."""
-    wanted = like.kind if like else _wanted_kind(settings)
-    if wanted == "characters":
-        if not like and settings.task not in (None, "next_token"):
-            raise TfrawError(f"{settings.model} predicts the next character; drop `task`")
-        _check_settings_apply(settings, wanted)
-        window = settings.max_length or tokens.WINDOW
-        corpus = sources.read_corpus(settings.dataset)
-        if settings.max_examples:
-            corpus = corpus[: settings.max_examples * window]
-        size = settings.vocabulary_size or tokens.VOCABULARY_SIZE
-        return tokens.character_dataset(corpus, window, size, like)
-
-    kind_of_task = type(like.task) if like else TASKS[settings.task or "classify"]
-    source = _read(Request(settings, wanted, like, kind_of_task), in_memory)
+    """The data of a run. With `like` it is read and encoded as that run's was, and not afresh."""
+    request = _request(settings, like)
+    if request.kind == "characters":
+        _check_settings_apply(settings, request.kind)
+        return tokens.character_dataset(sources.read_corpus(settings), settings, like)
+    source = _read(request, in_memory)
     _check_settings_apply(settings, source.kind)
-    splits = splitting.complete(source.splits, settings.seed)
-    task = kind_of_task.fit({name: split.labels for name, split in splits.items()})
-    if task.classes and source.classes:
-        task = replace(task, classes=source.classes)
-    if (target := settings.target_class) is not None:
-        if target not in task.classes:
-            raise unknown("`target_class`", target, task.classes)
-        splits = {name: splitting.against_the_rest(split, target) for name, split in splits.items()}
-        splits["train"] = splitting.balanced(
-            splits["train"], target, settings.sample_size, settings.seed
-        )
-        task = replace(task, classes=(f"not {target}", target))
-    preprocessing = like or encoding.learn(source, splits["train"], task, settings)
-    encoded = {name: encoding.encode(split, preprocessing) for name, split in splits.items()}
-    return Dataset(
-        **encoded,
-        preprocessing=preprocessing,
-        notes=(*source.notes, *(_rare_classes(source) if task.classes else ())),
-    )
+    splits, notes = splitting.complete(source, settings.seed, request.rules)
+    task = like.task if like else _task_of(source, splits, request)
+    if settings.target_class is not None:
+        splits, task = splitting.one_against_the_rest(splits, settings)
+    data = like or encoding.fit(source, splits["train"], task, settings)
+    if data.kind == "pictures" and data.pixel_range is None:
+        found = pixels.range_by_format_1([split.inputs for split in splits.values()])
+        data = replace(data, **found, planes=source.planes)
+    encoded = {name: encoding.encode(each, data, source.origin) for name, each in splits.items()}
+    data = replace(data, task=data.task.with_baseline(encoded["train"].targets))
+    notes = [*source.notes, *_described(data), *notes, *_rare_classes(splits, task)]
+    return Dataset(**encoded, preprocessing=data, notes=tuple(notes))
 
 
 def load_other(
@@ -78,46 +62,92 @@ def load_other(
     like: Preprocessing,
     as_is: bool,
     **options: Any,
-) -> tuple[str, Split]:
-    """Other data for a trained model, with its classes matched by name, and the split's name.
+) -> tuple[str, Split, tuple[str, ...]]:
+    """Other data for a trained model, with classes matched by name; its split's name, and notes.
 
     Unless `split` says otherwise it is the source's own test split, or else all of it.
     """
     if isinstance(dataset, Dataset):
-        if dataset.preprocessing != like:
+        if not dataset.preprocessing.encodes_like(like):
             raise TfrawError(
                 "this Dataset is not encoded as the run's was; pass its arrays or its path instead"
             )
-        return split or "test", dataset.splits[split or "test"]
+        return split or "test", dataset.splits[split or "test"], ()
     settings, in_memory = _naming(Settings(seed=trained.seed, **options), dataset)
     if like.kind == "characters":
         if split:
-            return split, load(settings, like=like).splits[split]
-        return "all", tokens.next_character_windows(sources.read_corpus(settings.dataset), like)
-    if Path(settings.dataset).suffix.lower() in sources.TABLES:  # its columns are as the run's were
-        columns = {
-            name: getattr(settings, name) or getattr(trained, name)
-            for name in ("label_column", "text_column")
-        }
-        settings = replace(settings, **columns)
-    request = Request(
-        settings, like.kind, like, type(like.task), finds_digits=like.is_digits and not as_is
-    )
-    splits = _read(request, in_memory).splits
+            return split, load(settings, like=like).splits[split], ()
+        return "all", tokens.next_character_windows(sources.read_corpus(settings), like), ()
+    if not like.table and sources.is_table(settings, in_memory):  # format 1 has only the flag
+        settings = replace(settings, label_column=settings.label_column or trained.label_column)
+    request = replace(_request(settings, like), finds_digits=like.is_digits and not as_is)
+    source = _read(request, in_memory)
     if split:
-        examples = splitting.complete(splits, settings.seed)[split]
-    elif "test" in splits:
-        split, examples = "test", splits["test"]
+        chosen = [splitting.complete(source, settings.seed, like.rules)[0][split]]
     else:
-        split, examples = "all", splitting.joined(splits)
+        split = "test" if "test" in source.splits else "all"
+        chosen = [each for name, each in source.splits.items() if split in (name, "all")]
     if trained.target_class is not None:
-        examples = splitting.against_the_rest(examples, trained.target_class)
-    return split, encoding.encode(examples, like)
+        chosen = [splitting.against_the_rest(each, like.classes[1]) for each in chosen]
+    first, *rest = parts = [encoding.encode(each, like, source.origin) for each in chosen]
+    if rest:
+        first = Split(*(np.concatenate([vars(part)[n] for part in parts]) for n in vars(first)))
+    return split, first, tuple(note for note in source.notes if "passed over" in note)
 
 
-def _rare_classes(source: Source) -> list[str]:
-    counts = Counter(label for split in source.splits.values() for label in split.labels.tolist())
-    lone = [repr(label) for label, count in counts.items() if count == 1]
+def _request(settings: Settings, like: Preprocessing | None) -> Request:
+    """What is known before reading: from an earlier run, or from the flags and the model."""
+    if like:
+        return Request(settings, like.kind, like=like, task=type(like.task), rules=like.rules)
+    needed, hint = inputs_of(settings)
+    kind = {"text": "words"}.get(settings.inputs or "", settings.inputs)
+    kind = kind or ("words" if settings.text_column else None)
+    if settings.task == "next_token" or needed == "characters":
+        if settings.task not in (None, "next_token") or kind not in (None, "words"):
+            raise TfrawError(f"{settings.model} predicts the next character; drop `task`, `inputs`")
+        return Request(settings, "characters")
+    if not (settings.task or kind or hint or settings.model == "text_lstm"):
+        kind = "characters" if sources.is_corpus(settings) else None
+    task = TASKS[settings.task] if settings.task else Classify if settings.target_class else None
+    return Request(settings, kind or needed, hint, task=task)
+
+
+def _read(request: Request, in_memory: Any) -> Source:
+    source, settings = sources.read(request, in_memory), request.settings
+    if request.kind and source.kind != request.kind:
+        raise TfrawError(
+            f"the model reads {request.kind}, and {settings.dataset} holds {source.kind}; "
+            "choose another `dataset`"
+        )
+    splits = source.splits
+    if request.task is Regress or any(each.labels.ndim == 2 for each in splits.values()):
+        splits = {n: Examples(s.inputs, Regress.read_labels(s.labels)) for n, s in splits.items()}
+    if settings.max_examples:
+        splits = {n: s.take(splitting.kept(s.labels, settings)) for n, s in splits.items()}
+    return replace(source, splits=splits)
+
+
+def _task_of(source: Source, splits: dict[str, Examples], request: Request) -> Task:
+    labels = {name: split.labels for name, split in splits.items()}
+    if labels["train"].ndim == 2:
+        return Regress.fit(labels)
+    return Classify(source.classes) if source.classes else Classify.fit(labels)
+
+
+def _described(data: Preprocessing) -> list[str]:
+    """What the encoder made of the data."""
+    if data.pixel_range and data.pixel_range != (0, 255):
+        return ["pixels run from {:g} to {:g}; `pixel_range` sets that".format(*data.pixel_range)]
+    became = dict(zip(data.columns, map(features.described, data.features), strict=False))
+    kinds = dict.fromkeys(became.values())
+    return [f"{listed((c for c in became if became[c] == kind), 30)}: {kind}" for kind in kinds]
+
+
+def _rare_classes(splits: dict[str, Examples], task: Task) -> list[str]:
+    names, counts = np.unique(
+        np.concatenate([s.labels for s in splits.values()]), return_counts=True
+    )
+    lone = [repr(label) for label in names[counts == 1].tolist()] if task.classes else []
     return [f"these labels occur only once, and may be slips: {listed(lone)}"] if lone else []
 
 
@@ -125,34 +155,6 @@ def _naming(settings: Settings, dataset: Any) -> tuple[Settings, Any]:
     if isinstance(dataset, str | os.PathLike):
         return replace(settings, dataset=os.fspath(dataset)), None
     return replace(settings, dataset=stand_in(dataset)), dataset
-
-
-def _read(request: Request, in_memory: Any) -> Source:
-    source, settings = sources.read(request, in_memory), request.settings
-    if request.wanted and source.kind != request.wanted:
-        raise TfrawError(
-            f"the model reads {request.wanted}, and {settings.dataset} holds {source.kind}; "
-            "choose another `dataset`"
-        )
-    if settings.max_examples is None:
-        return source
-    splits = source.splits.items()
-    cut = {name: split.take(splitting.kept(split.labels, settings)) for name, split in splits}
-    return replace(source, splits=cut)
-
-
-def _wanted_kind(settings: Settings) -> str | None:
-    """The kind of text that the model needs; otherwise the source decides."""
-    if settings.task == "next_token":
-        return "characters"
-    if settings.model in RECIPES and RECIPES[settings.model].reads:
-        return RECIPES[settings.model].reads
-    embeds = bool(settings.layers) and parse(settings.layers or "")[0].kind == "embedding"
-    is_corpus = settings.dataset.lower().endswith(".txt") and not settings.label_column
-    is_unplanned = not settings.layers and settings.model not in RECIPES  # own, or none at all
-    if is_corpus and not settings.task and (embeds or is_unplanned):
-        return "characters"
-    return "words" if embeds else None
 
 
 def _check_settings_apply(settings: Settings, kind: str) -> None:

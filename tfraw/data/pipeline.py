@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.data.dataset import Split
+from tfraw.data.rows import Rows
 
 _BLOCK_BYTES = 10_000_000
 
@@ -24,8 +25,12 @@ def blocks(
     split: Split, batch_size: int, steps: int, seed: int, first_step: int
 ) -> tf.data.Dataset:
     """The same batches, `steps` at a time: [steps, batch, ...]."""
+    is_on_disk = isinstance(split.inputs, Rows)
     with tf.device("CPU"):  # only a batch at a time goes to a GPU
-        inputs, targets = tf.constant(split.inputs), tf.constant(split.targets)
+        inputs, targets = (
+            None if is_on_disk else tf.constant(split.inputs),
+            tf.constant(split.targets),
+        )
     first_epoch, already_seen = divmod(first_step * batch_size, len(split))
 
     @tf.autograph.experimental.do_not_convert
@@ -36,7 +41,14 @@ def blocks(
     @tf.autograph.experimental.do_not_convert
     def fetch(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         rows = tf.reshape(rows, [steps, batch_size])
-        return tf.gather(inputs, rows), tf.gather(targets, rows)
+        if not is_on_disk:
+            return tf.gather(inputs, rows), tf.gather(targets, rows)
+        read = tf.numpy_function(
+            split.inputs.__getitem__, [tf.reshape(rows, [-1])], split.inputs.dtype
+        )
+        return tf.reshape(read, [steps, batch_size, *split.inputs.shape[1:]]), tf.gather(
+            targets, rows
+        )
 
     # Row numbers go through the pipeline, and the examples themselves are touched only once.
     epochs = tf.data.Dataset.range(first_epoch, tf.int64.max)

@@ -1,12 +1,17 @@
 """Make the splits that a source lacks, and cut splits down. Every choice is seeded."""
 
+from typing import Any
+
 import numpy as np
 
 from tfraw.config.settings import Settings
-from tfraw.data.dataset import Examples
-from tfraw.errors import TfrawError
+from tfraw.data import rows
+from tfraw.data.dataset import Examples, Source
+from tfraw.errors import TfrawError, unknown
+from tfraw.tasks import Classify
 
 _HELD_OUT = 0.1  # of the examples, for each missing split
+_FEW_VALUES = 20
 _OTHERS = 6000  # the tutorial's number of digits that are not the target
 _SPELLINGS = {
     "train": ("train", "training"),
@@ -20,22 +25,62 @@ def split_named(word: str) -> str | None:
     return next((name for name, words in _SPELLINGS.items() if word.lower() in words), None)
 
 
-def complete(splits: dict[str, Examples], seed: int) -> dict[str, Examples]:
-    """All three splits. A missing one is drawn from the training examples, class by class."""
-    splits = dict(splits)
-    total = len(splits["train"].labels)
-    for name in ("test", "validation"):
-        if name not in splits:
-            train = splits["train"]
-            held = _stratified(train.labels, max(1, round(_HELD_OUT * total)), seed, leave=1)
-            if not held.any():
-                raise TfrawError(
-                    f"{total:,} examples with {len(np.unique(train.labels)):,} different labels "
-                    f"are too few to hold out a {name} split; give a few examples of each class, "
-                    "or for measurements add `task=regress`"
-                )
-            splits["train"], splits[name] = train.take(~held), train.take(held)
-    return splits
+def complete(source: Source, seed: int, rules: int = 2) -> tuple[dict[str, Examples], list[str]]:
+    """All three splits, and notes. A missing one is drawn from the training split, class by class.
+
+    Copies of an example stay together, or the network would be tested on what it has memorised.
+    """
+    splits, train = dict(source.splits), source.splits["train"]
+    if not (missing := [name for name in ("test", "validation") if name not in splits]):
+        return splits, []
+    everyone = np.arange(len(train.labels))
+    groups = _first_copies(train.inputs) if rules > 1 else everyone
+    notes = []
+    if copies := np.count_nonzero(groups != everyone):
+        notes = [f"{copies:,} examples are copies, and stay in the split of their original"]
+    held = _held_out(train.labels, groups, len(missing), seed)
+    if held is None and copies:
+        notes = ["too few examples differ to keep copies in one split, so the scores mean little"]
+        held = _held_out(train.labels, everyone, len(missing), seed)
+    if held is None:
+        raise TfrawError(
+            f"{len(everyone):,} examples with {len(np.unique(train.labels)):,} different labels "
+            f"are too few to hold out a {missing[-1]} split; give a few examples of each class, or "
+            "for measurements add `task=regress`"
+        )
+    splits.update({name: train.take(held == n) for n, name in enumerate(["train", *missing])})
+    return splits, notes
+
+
+def _held_out(labels: np.ndarray, groups: np.ndarray, splits: int, seed: int) -> np.ndarray | None:
+    """0 for an example that stays, and otherwise the number of its split. None if too few."""
+    originals = np.unique(groups)
+    count, held = max(1, round(_HELD_OUT * len(originals))), np.zeros(len(labels), np.int8)
+    for number in range(1, splits + 1):
+        left = originals[held[originals] == 0]
+        if not (chosen := _stratified(labels[left], count, seed, leave=1)).any():
+            return None
+        held[left[chosen]] = number
+    return held[groups]
+
+
+def _first_copies(inputs: Any) -> np.ndarray:
+    """For each example, the number of the first that equals it.
+
+    Rows of a few categories or flags repeat by nature, in new data too, so they are no copies.
+    """
+    if hasattr(inputs, "columns"):
+        is_real = any(c.is_numeric and len(c.values) > _FEW_VALUES for c in inputs.columns)
+        keys: Any = zip(*(column.codes.tolist() for column in inputs.columns), strict=True)
+    elif inputs.dtype == object:
+        is_real, keys = True, (" ".join(text.casefold().split()) for text in inputs)
+    else:
+        is_real = inputs.ndim > 2 or len(np.unique(rows.spread(inputs))) > _FEW_VALUES
+        keys = (row.tobytes() for chunk in rows.chunks(inputs) for row in chunk)
+    if not is_real:
+        return np.arange(len(inputs))
+    _, first, places = np.unique(np.fromiter(map(hash, keys), np.int64), True, True)
+    return first[places]
 
 
 def kept(labels: np.ndarray, settings: Settings) -> np.ndarray:
@@ -45,21 +90,33 @@ def kept(labels: np.ndarray, settings: Settings) -> np.ndarray:
     return _stratified(labels, settings.max_examples, settings.seed)
 
 
-def joined(splits: dict[str, Examples]) -> Examples:
-    inputs, labels = zip(*((split.inputs, split.labels) for split in splits.values()), strict=True)
-    return Examples(np.concatenate(inputs), np.concatenate(labels))
+def one_against_the_rest(splits: dict[str, Examples], settings: Settings) -> tuple[Any, Classify]:
+    names = np.unique(splits["train"].labels).tolist()
+    target = settings.target_class or ""
+    if not (alike := [target] if target in names else [n for n in names if _is_alike(n, target)]):
+        raise unknown("`target_class`", target, names)
+    splits = {name: against_the_rest(split, alike[0]) for name, split in splits.items()}
+    splits["train"] = balanced(splits["train"], alike[0], settings.sample_size, settings.seed)
+    return splits, Classify((f"not {alike[0]}", alike[0]))
 
 
 def against_the_rest(examples: Examples, target: str) -> Examples:
-    return Examples(examples.inputs, np.where(examples.labels == target, target, f"not {target}"))
+    names = np.unique(examples.labels).tolist()
+    alike = [target] if target in names else [name for name in names if _is_alike(name, target)]
+    is_target = np.isin(examples.labels, alike)
+    return Examples(examples.inputs, np.where(is_target, target, f"not {target}"))
+
+
+def _is_alike(name: str, other: str) -> bool:
+    return len(name) > 1 and name.casefold() == other.casefold()
 
 
 def balanced(examples: Examples, target: str, sample_size: int | None, seed: int) -> Examples:
     """All of the target's examples and 6,000 others, or `sample_size` of each; none twice."""
     order = np.random.RandomState(seed).permutation(len(examples.labels))
     is_target = examples.labels[order] == target
-    rows = [order[is_target][:sample_size], order[~is_target][: sample_size or _OTHERS]]
-    return examples.take(np.sort(np.concatenate(rows)))
+    chosen = [order[is_target][:sample_size], order[~is_target][: sample_size or _OTHERS]]
+    return examples.take(np.sort(np.concatenate(chosen)))
 
 
 def _stratified(labels: np.ndarray, count: int, seed: int, leave: int = 0) -> np.ndarray:

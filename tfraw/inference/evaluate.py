@@ -1,11 +1,12 @@
 """Score a trained network: overall, class by class, and as a confusion matrix."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 from tfraw.config.settings import READING
 from tfraw.data.loading import load_other
-from tfraw.errors import TfrawError, unknown
+from tfraw.errors import TfrawError, TfrawWarning, unknown
 from tfraw.inference.run import RunLike, open_run
 from tfraw.tasks.classify import ClassScore
 
@@ -23,6 +24,8 @@ class Evaluation:
     confusion: list[list[int]] = field(default_factory=list)
     rmse: float | None = None
     r2: float | None = None
+    baseline: float | None = None  # the metric of always giving the training split's usual answer
+    interval: tuple[float, float] | None = None  # of the metric, with 95% confidence
 
 
 def evaluate(
@@ -36,7 +39,7 @@ def evaluate(
     """Evaluate a run on its own test split, or on another `dataset`, matching classes by name.
 
     Of another data set it takes the test split if there is one, and otherwise every example.
-    `reading` may hold `data_dir`, `label_column`, `text_column` and `max_examples`, for that set.
+    `reading` may hold `data_dir`, `label_column`, `text_column`, `encoding` and `max_examples`.
     Picture files are prepared as `predict` prepares them, unless `as_is`.
     """
     if split not in (None, "train", "validation", "test"):
@@ -51,9 +54,12 @@ def evaluate(
     if dataset is None:
         split, examples = split or "test", run.dataset().splits[split or "test"]
     else:
-        split, examples = load_other(
+        split, examples, notes = load_other(
             dataset, split, run.settings, run.preprocessing, as_is, **reading
         )
+        for note in notes:
+            warnings.warn(note, TfrawWarning, stacklevel=2)
     score = run.evaluator.score(examples)
     figures = {run.task.metric.name: score.metric, **run.task.details(score)}
+    figures.update(baseline=run.task.baseline(score.targets), interval=run.task.interval(score))
     return Evaluation(split, run.step, len(score.targets), score.loss, **figures)

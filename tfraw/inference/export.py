@@ -1,5 +1,6 @@
 """Write a trained network for other runtimes, and prove in each that it gives the same answers."""
 
+import inspect
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfraw import extras, scratch
+from tfraw.data.dataset import Feature
 from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.outputs import new_file
@@ -140,6 +142,7 @@ def _described(run: Run) -> dict[str, Any]:
         "input": {"name": "inputs", "dtype": data.dtype, "shape": [None, *data.shape]},
         "output": run.task.answer_name,
         "classes": data.classes,
+        "encoding": inspect.getdoc(Feature) if data.features else None,
         **{
             key: value
             for key, value in asdict(data).items()

@@ -1,6 +1,9 @@
 """Turn what a user hands to `predict` into examples, encoded as the run's training data was."""
 
+import math
 import os
+import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +12,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfraw.data.dataset import Preprocessing
+from tfraw.data.dataset import Preprocessing, Request
 from tfraw.data.encoders import encoding, tokens
-from tfraw.data.readers import arrays, folders, pictures
-from tfraw.data.readers.sources import TABLES
-from tfraw.errors import TfrawError
+from tfraw.data.readers import arrays, folders, picture_files, pictures
+from tfraw.errors import TfrawError, TfrawWarning
 
 BLANK = "blank"
+_TABLES = (".csv", ".tsv", ".tab", ".data", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,13 @@ class Item:
     name: str
     example: np.ndarray | None = None
     problem: str | None = None
-    row_id: tuple[str, str] | None = None  # the name of its table's id column, and its value there
+    row_id: tuple[str, str] | None = None  # the name of its id in a submission, and the id
 
 
 @dataclass(frozen=True)
 class Reader:
-    preprocessing: Preprocessing
-    finds_digits: bool
-    label_column: str | None = None
+    data: Preprocessing
+    request: Request
 
     def items(self, given: Any) -> Iterator[Item]:
         """The items of one input. A failure is an item too, so that it spoils no other."""
@@ -45,9 +47,11 @@ class Reader:
             yield Item(name, problem=f"cannot read {name}: {error.strerror or error}")
 
     def _read(self, given: Any, name: str) -> Iterator[Item]:
-        data = self.preprocessing
+        data = self.data
         if isinstance(given, Image.Image):
-            yield self._picture(name, given.convert("RGBA"))
+            yield self._picture(name, given)
+        elif arrays.is_frame(given):
+            yield from self._table(given, name)
         elif not isinstance(given, str | os.PathLike):
             yield from self._array(arrays.as_inputs(given))
         elif data.is_text and isinstance(given, str) and not _is_path(given):
@@ -58,58 +62,67 @@ class Reader:
             suffixes = (".txt",) if data.is_text else pictures.SUFFIXES
             if not (paths := folders.with_suffix(folders.files_in(path), suffixes)):
                 raise TfrawError(f"{name} holds no {'.txt files' if data.is_text else 'pictures'}")
-            for each in paths:
+            for each in sorted(paths, key=_as_people_count):
                 yield from self.items(each)
-        elif path.suffix.lower() in TABLES:
+        elif path.suffix.lower() in pictures.SUFFIXES:
+            yield self._picture(name, path)
+        elif data.is_text and path.suffix.lower() not in _TABLES:
+            text = tokens.read_file(path, self.request.settings.encoding)
+            yield Item(name, tokens.encode_words([text], data)[0], row_id=("Id", path.stem))
+        else:
             yield from self._table(path, name)
-        elif data.is_text and path.suffix.lower() not in pictures.SUFFIXES:
-            yield Item(name, tokens.encode_words([tokens.read_file(path)], data)[0])
-        else:
-            side = pictures.SEARCHED_SIDE if self.finds_digits else max(data.shape[:2])
-            yield self._picture(name, pictures.load(path, side))
 
-    def _picture(self, name: str, image: Image.Image) -> Item:
-        data = self.preprocessing
-        if data.kind != "pictures":
-            raise TfrawError(f"this model reads {data.kind}, not pictures; give it a table of them")
-        if self.finds_digits:
-            from tfraw.data.encoders.digits import as_mnist  # SciPy is slow to import
-
-            picture = as_mnist(image)
-            if picture is None:
-                return Item(name, problem=BLANK)
-        else:
-            picture = pictures.fitted(image, data.shape)
-        return Item(name, encoding.encode_inputs(picture[None], data)[0])
-
-    def _table(self, path: Path, name: str) -> Iterator[Item]:
-        from tfraw.data.readers.tables.table import read_unlabelled
-
-        rows = read_unlabelled(path, self.preprocessing, self.label_column)
-        for index, example in enumerate(self._encoded(rows.inputs)):
-            row_id = rows.ids and (rows.ids[0], rows.ids[1][index])
-            yield Item(f"{name}:{index + 1}", example, row_id=row_id)
-
-    def _array(self, values: np.ndarray) -> Iterator[Item]:
-        shape = self.preprocessing.shape
-        is_single = (
-            values.shape in (shape, shape[:2], (int(np.prod(shape)),))
-            and values.dtype.kind not in "OSU"
+    def _picture(self, name: str, given: Any) -> Item:
+        if self.data.kind != "pictures":
+            raise TfrawError(f"this model reads {self.data.kind}, not pictures; give it a table")
+        row_id = ("ImageId", given.stem) if isinstance(given, Path) else None
+        picture = picture_files.read_one(given, self.data, self.request.finds_digits)
+        if picture is None:
+            return Item(name, problem=BLANK, row_id=row_id)
+        return Item(
+            name, encoding.encode_inputs(picture[None], self.data, "files")[0], None, row_id
         )
-        for index, example in enumerate(self._encoded(values[None] if is_single else values)):
+
+    def _table(self, given: Any, name: str) -> Iterator[Item]:
+        from tfraw.data.readers.tables import table
+
+        inputs, ids, notes = table.read_unlabelled(given, self.request)
+        for note in notes:
+            warnings.warn(f"in {name}, {note}", TfrawWarning, stacklevel=2)
+        if isinstance(inputs, np.ndarray) and isinstance(inputs[0], Path):
+            items = [next(self.items(path)) for path in inputs]
+        else:
+            items = [Item("", example) for example in self._encoded(inputs, "table")]
+        for index, item in enumerate(items):
+            row_id = (ids.name, ids.cell(index)) if ids else None
+            yield Item(f"{name}:{index + 1}", item.example, item.problem, row_id)
+
+    def _array(self, values: Any) -> Iterator[Item]:
+        shape, columns = self.data.shape, self.data.features
+        if columns and values.ndim in (1, 2):  # the cells of a table's inputs, in its order
+            from tfraw.data.readers.tables import cells
+
+            values = cells.of_rows(self.data.columns, np.atleast_2d(values))
+        elif values.dtype.kind not in "OSU" and values.shape in (
+            shape,
+            shape[:2],
+            (math.prod(shape),),
+        ):
+            values = values[None]
+        elif not values.ndim or not values.size:
+            raise TfrawError("there are no examples in it")
+        for index, example in enumerate(self._encoded(values, "array")):
             yield Item(str(index), example)
 
-    def _encoded(self, values: np.ndarray) -> np.ndarray:
-        data = self.preprocessing
-        if not values.ndim or not values.size:
-            raise TfrawError("there are no examples in it")
-        kind, (inputs,), _ = arrays.interpreted([values], data)
-        if kind != data.kind:
-            raise TfrawError(
-                f"each example has shape {list(values.shape[1:])}, and the model takes {data.kind} "
-                f"of shape {list(data.shape)}"
-            )
-        return encoding.encode_inputs(inputs, data)
+    def _encoded(self, inputs: Any, origin: str) -> np.ndarray:
+        if isinstance(inputs, np.ndarray):
+            inputs = arrays.in_form(inputs, self.data.kind, self.data.shape, self.data.planes)
+        return encoding.encode_inputs(inputs, self.data, origin)
+
+
+def _as_people_count(path: Path) -> list[Any]:
+    """2.png comes before 10.png."""
+    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(path)))]
 
 
 def _is_path(words: str) -> bool:
@@ -117,6 +130,6 @@ def _is_path(words: str) -> bool:
 
     So a text such as "docs" or "." is not mistaken for a folder that happens to be there.
     """
-    if Path(words).suffix.lower() in (".txt", *TABLES):
+    if Path(words).suffix.lower() in (".txt", *_TABLES):
         return len(words.split()) == 1 or os.path.isfile(words)
     return os.path.exists(words) and bool({"/", os.sep} & set(words[1:]))

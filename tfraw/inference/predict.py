@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from tfraw.config.settings import Settings
+from tfraw.data.dataset import Request
 from tfraw.data.readers import pictures
 from tfraw.errors import TfrawError
 from tfraw.inference.inputs import BLANK, Item, Reader
@@ -45,6 +47,8 @@ def predict(
     sheet: str | os.PathLike[str] | None = None,
     submission: str | os.PathLike[str] | None = None,
     model: Any = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
 ) -> list[Prediction]:
     """A prediction for each picture, table row, text or array row, in the order given.
 
@@ -60,7 +64,9 @@ def predict(
         raise TfrawError(f"`sheet` and `as_is` are for pictures, and this model reads {data.kind}")
     if sheet and Path(sheet).suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise TfrawError(f"`sheet` is {sheet}; expected a name that ends in .png or .jpg")
-    reader = Reader(data, data.is_digits and not as_is, run.settings.label_column)
+    reading = Settings(label_column=label_column, encoding=encoding)
+    finds_digits = data.is_digits and not as_is
+    reader = Reader(data, Request(reading, data.kind, None, data, None, data.rules, finds_digits))
     flat = [each for given in inputs for each in (given if _is_list_of_inputs(given) else [given])]
     items = [item for given in flat for item in reader.items(given)]
 
@@ -77,7 +83,9 @@ def predict(
         _draw_sheet(items, predictions).save(sheet)
     if submission and examples:
         id_name = "ImageId" if data.kind == "pictures" else "Id"
-        _write_submission(Path(submission), items, predictions, id_name)
+        is_named = data.table and data.table.has_header and not data.is_digits
+        label = " ".join(data.table.labels) if data.table and is_named else "Label"
+        _write_submission(Path(submission), items, predictions, id_name, label)
     return predictions
 
 
@@ -110,9 +118,9 @@ def _draw_sheet(items: list[Item], predictions: list[Prediction]) -> Image.Image
 
 
 def _write_submission(
-    path: Path, items: list[Item], predictions: list[Prediction], id_name: str
+    path: Path, items: list[Item], predictions: list[Prediction], id_name: str, label: str
 ) -> None:
-    """Kaggle's form. Rows are numbered from 1, unless their table had ids of its own."""
+    """Kaggle's form. Rows are numbered from 1, unless they have ids or file names."""
     id_name = items[0].row_id[0] if items[0].row_id else id_name
     rows = [
         (item.row_id[1] if item.row_id else str(number), prediction.answer)
@@ -120,7 +128,7 @@ def _write_submission(
     ]
     with path.open("x", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(
-            map(_inert, row) for row in [(id_name, "Label"), *rows]
+            map(_inert, row) for row in [(id_name, label), *rows]
         )
 
 

@@ -10,9 +10,16 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """It had no tasks: a model of characters predicted the next, and any other a class."""
+    """It had no tasks, saved neither its pixels' range nor its table's form, and split copies."""
     data = document["preprocessing"]
     targets = {"task": "classify"}
     if data["kind"] == "characters":
         targets = {"task": "next_token", "window": data["shape"][0]}
-    return {**document, "task": targets["task"], "targets": targets}
+    unsaved = dict.fromkeys(("table", "pixel_range", "planes"))
+    return {
+        **dict.fromkeys(("inputs", "encoding", "pixel_range", "ignore_columns", "keep_columns")),
+        **document,
+        "task": targets["task"],
+        "targets": targets,
+        "preprocessing": {**data, **unsaved, "features": [], "pixel_source": "bytes", "rules": 1},
+    }

@@ -118,6 +118,8 @@ class Result:
     test_rmse: float | None = None
     baseline_rmse: float | None = None  # of always answering the training mean
     test_r2: float | None = None
+    test_examples: int | None = None
+    test_interval: tuple[float, float] | None = None  # of the test metric, with 95% confidence
     best_step: int | None = None  # with `patience`, the step whose weights were kept
     test_precision: float | None = None  # with `target_class`, of that class
     test_recall: float | None = None

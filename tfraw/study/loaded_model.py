@@ -64,7 +64,7 @@ def load_model(run: RunLike | None, overrides: dict[str, Any]) -> LoadedModel:
             stacklevel=3,
         )
         objects["dataset"] = dataset
-    settings, dataset = with_data(recipes.resolve(**given), objects)
+    settings, dataset = with_data(recipes.resolve(**given), given, objects)
     return LoadedModel(Network(settings, dataset.preprocessing, objects), lambda: dataset)
 
 

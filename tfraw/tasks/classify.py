@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ class Classify(Task):
     name = "classify"
     metric = Metric("accuracy", 1, lambda p, count: math.sqrt(p * (1 - p) / count))
     answer_name = "probabilities"
+    commonest: int | None = field(default=None, compare=False)  # class of the training split
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2:
@@ -113,9 +114,19 @@ class Classify(Task):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(-1).astype(np.int32)
 
-    def baseline(self, train_targets: np.ndarray, targets: np.ndarray) -> float:
-        commonest = np.bincount(train_targets[self.is_real(train_targets)]).argmax()
-        return float(np.mean(targets == commonest))
+    def with_baseline(self, train_targets: np.ndarray) -> "Classify":
+        counts = np.bincount(train_targets[self.is_real(train_targets)])
+        return replace(self, commonest=int(counts.argmax()))
+
+    def baseline(self, targets: np.ndarray) -> float | None:
+        return None if self.commonest is None else float(np.mean(targets == self.commonest))
+
+    def interval(self, score: Score) -> tuple[float, float]:
+        """Wilson's, which is not empty at 100%."""
+        share, weight = score.metric, 1.96**2 / len(score.targets)
+        spread = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+        low, high = ((share + weight / 2 + sign * spread) / (1 + weight) for sign in (-1, 1))
+        return max(0.0, low), min(1.0, high)
 
     def details(self, score: Score) -> dict[str, Any]:
         size, targets, predictions = len(self.classes), score.targets, score.predictions

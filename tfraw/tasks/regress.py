@@ -25,7 +25,9 @@ class Regress(Task):
     scale: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        if not self.scale or len(self.mean) != len(self.scale) or not all(self.scale):
+        if not self.scale:
+            raise TfrawError("pass the task's class, as task=Regress; the labels give its fields")
+        if len(self.mean) != len(self.scale) or not all(self.scale):
             raise TfrawError("a value to predict must vary between the training examples")
 
     @staticmethod
@@ -81,8 +83,15 @@ class Regress(Task):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
-    def baseline(self, train_targets: np.ndarray, targets: np.ndarray) -> float:
+    def baseline(self, targets: np.ndarray) -> float:
         return math.sqrt(np.mean(np.square(targets * np.array(self.scale))))  # the mean is at 0
+
+    def interval(self, score: Score) -> tuple[float, float]:
+        """The mean of the squared errors is taken to be log-normal."""
+        squares = np.square((score.predictions - score.targets) * np.array(self.scale)).mean(1)
+        spread = squares.std() / (squares.mean() or 1) if len(squares) > 1 else math.sqrt(2)
+        factor = math.exp(1.96 * spread / math.sqrt(len(squares)) / 2)
+        return score.metric / factor, score.metric * factor
 
     def details(self, score: Score) -> dict[str, Any]:
         errors = np.square(score.predictions - score.targets).mean(0, np.float64)

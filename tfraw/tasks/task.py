@@ -92,9 +92,17 @@ class Task(abc.ABC):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         """The best guess, in the form of the targets."""
 
+    def with_baseline(self, train_targets: np.ndarray) -> "Task":
+        """The task, knowing the best guess that ignores the inputs."""
+        return self
+
     @abc.abstractmethod
-    def baseline(self, train_targets: np.ndarray, targets: np.ndarray) -> float:
-        """The metric of the best guess that ignores the inputs."""
+    def baseline(self, targets: np.ndarray) -> float | None:
+        """The metric of that guess."""
+
+    @abc.abstractmethod
+    def interval(self, score: Score) -> tuple[float, float]:
+        """Where the metric on all such examples lies, with 95% confidence, given these."""
 
     @abc.abstractmethod
     def details(self, score: Score) -> dict[str, Any]:

@@ -23,7 +23,9 @@ def train(
     a `tf.Module` or its class, `dataset` arrays or a `tf.data.Dataset`, and `optimizer` and `task`
     subclasses of tfraw's. Of several workers, only the chief gets a result.
     """
-    return Training(prepare(run_dir, resume, **settings)).run()
+    setup = prepare(run_dir, resume, **settings)
+    setup.dataset.announce()
+    return Training(setup).run()
 
 
 class Training:
@@ -48,7 +50,10 @@ class Training:
 
     def __iter__(self) -> Iterator[Progress | Validation]:
         runner, saver = self.runner, self.saver
-        last_step, every = self.settings.steps or 0, self.settings.validate_every or 0
+        last_step, every = self.settings.steps, self.settings.validate_every
+        assert last_step  # `prepare` has worked both out
+        assert every
+        # The guard saves on Ctrl-C, and explains a NaN.
         with recovery.guarded(runner, saver) as stop_if_asked:
             self.result = saver.open()  # a resumed run may have finished already
             if self.result:
@@ -57,19 +62,22 @@ class Training:
             while True:
                 yield Progress(step := runner.step)
 
+                # Validate, and save. Both come first, so that step 0 shows the untrained network.
                 if (step % every == 0 or step == last_step) and step != saver.validated_step:
                     yield self._validate(stop_if_asked)
                 if step == last_step or saver.is_out_of_patience():
                     break
                 if saver.is_due():
                     saver.save()
-
                 stop_if_asked(between_steps=True)
+
+                # Step: `train_step` on each of the next batches, for about a quarter of a second.
                 until_validation = min(every - step % every, last_step - step)
-                runner.run(batches, runner.chunk(until_validation), measure=until_validation == 1)
+                steps = runner.chunk(until_validation)
+                runner.run(batches, steps, measure=until_validation == 1)  # for layers.csv
 
             saver.save()
-            if self.cluster.is_chief:
+            if self.cluster.is_chief:  # of several workers, the one that writes
                 self.result = self._test(stop_if_asked)
 
     def _validate(self, stop_if_asked: Callable[[], None]) -> Validation:

@@ -130,9 +130,9 @@ class Saver:
         figures: dict[str, Any] = {
             f"validation_{task.metric.name}": validation.metric,
             f"test_{task.metric.name}": test.metric,
-            f"baseline_{task.metric.name}": task.baseline(
-                self.setup.dataset.train.targets, test.targets
-            ),
+            f"baseline_{task.metric.name}": task.baseline(test.targets),
+            "test_examples": len(test.targets),
+            "test_interval": task.interval(test),
             "test_r2": details.get("r2"),
         }
         if self.settings.target_class is not None:

@@ -70,7 +70,9 @@ def prepare(
     if settings.tensorboard:
         extras.require("tensorboard")
 
-    settings, dataset = with_data(settings, objects)
+    settings, dataset = with_data(
+        settings, given, objects, config.preprocessing if config else None
+    )
     is_one_dot = (settings.steps or 0) <= (settings.validate_every or 0)
     if is_one_dot and not (config or settings.patience or "validate_every" in given):
         settings = replace(settings, validate_every=math.ceil((settings.steps or 0) / 5))
@@ -108,17 +110,35 @@ def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     return given, objects
 
 
-def with_data(settings: Settings, own: dict[str, Any]) -> tuple[Settings, Dataset]:
-    """Load the data, which is taken out of `own`, and settle all that depends on it."""
+def with_data(
+    settings: Settings,
+    given: dict[str, Any],
+    own: dict[str, Any],
+    like: Preprocessing | None = None,
+) -> tuple[Settings, Dataset]:
+    """Load the data, which is taken out of `own`, and settle all that depends on it.
+
+    A resumed run has its own encoding, `like`, and its settings are settled already.
+    """
     dataset, task = own.pop("dataset", None), own.get("task")
     if task and not (isinstance(task, type) and issubclass(task, tuple(TASKS.values()))):
         raise TfrawError("`task` must be a name, or a subclass of one of tfraw.tasks")
     name = getattr(task, "name", settings.task)
+    is_open = not (like or {"model", "layers", "filters", "hidden", "activation"} & set(given))
     if not isinstance(dataset, Dataset):
-        dataset = load(replace(settings, task=name), dataset)
+        reading = replace(settings, model="stack", filters=None) if is_open else settings
+        dataset = load(replace(reading, task=name), dataset, like)
     data = dataset.preprocessing
     if name not in (None, data.task.name):
         raise TfrawError(f"this Dataset was loaded to {data.task.name}; load it with task={name!r}")
+    if is_open:
+        settings = recipes.resolve(**given, model=recipes.SUITED[data.kind])
+    if not like:
+        settings = recipes.adapted(settings, given, len(dataset.train), data.is_digits)
+    if not data.classes:
+        if given.get("label_smoothing"):
+            raise TfrawError("`label_smoothing` is for classes, and these labels are measurements")
+        settings = replace(settings, label_smoothing=0.0)
     _require_suitable(settings, data)
     settings = replace(settings, task=settings.task or data.task.name)
     return _in_steps(settings, len(dataset.train)), dataset
@@ -129,10 +149,9 @@ def _require_suitable(settings: Settings, data: Preprocessing) -> None:
     if (layers := recipes.layers_of(settings)) is None:  # a user's own module has no plan
         return
     if not settings.layers and (data.is_text or (settings.filters and len(data.shape) != 3)):
-        suited = {"words": "text_lstm", "characters": "char_lstm"}.get(data.kind, "mlp")
         raise TfrawError(
             f"{settings.model} cannot read {data.kind}, which {settings.dataset} holds; "
-            f"try `model={suited}`"
+            f"try `model={recipes.SUITED[data.kind]}`"
         )
     planned = plan(layers, data.shape, data.task.output_shape, len(data.vocabulary))
     require_memory(planned, settings.batch_size)
@@ -196,7 +215,7 @@ def _check_resumable(config: Config, settings: Settings, dataset: Dataset) -> No
                 f"the {name} split of {settings.dataset} has changed since this run began, from "
                 f"{config.fingerprints[name]} to {found}; restore the data, or start a new run"
             )
-    if dataset.preprocessing != config.preprocessing:
+    if not dataset.preprocessing.encodes_like(config.preprocessing):
         raise TfrawError(
             f"the vocabulary or columns of {settings.dataset} have changed since this run began; "
             "restore the data, or start a new run"

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from scipy import ndimage
 
-from tfraw.data.encoders.encoding import looks_like_mnist
+from tfraw.data.encoders.pixels import looks_like_mnist
 from tfraw.data.readers import pictures
 
 _BOX, _FIELD, _CENTRE = 20, 28, 14
@@ -52,7 +52,7 @@ def _find(levels: np.ndarray, is_small: bool) -> _Mark | None:
     """
     for is_cropped in (True,) if is_small else (False, True):
         ink = _ink(levels, is_cropped)
-        mark = None if ink is None else _isolated(ink)
+        mark = None if ink is None else _isolated(_without_frame(ink))
         if mark is None or not mark.fills_picture:
             break
     return mark
@@ -76,10 +76,7 @@ def _grey(image: Image.Image) -> np.ndarray:
     image = image.copy()
     image.thumbnail((pictures.SEARCHED_SIDE,) * 2, Image.Resampling.BOX)
     if image.mode.endswith("A"):  # strokes on a transparent canvas need the opposite behind them
-        level, alpha = np.moveaxis(np.asarray(image.convert("LA"), np.float32), -1, 0)
-        solid = level[alpha > 0.5 * alpha.max()]
-        is_light_ink = solid.size and solid.size < 0.6 * level.size and _percentile(solid, 2) > 127
-        image = pictures.on_background(image, "black" if is_light_ink else "white")
+        image = pictures.on_background(image, pictures.background_for(image, lightest_ink=127))
     return np.asarray(image.convert("L"))
 
 
@@ -137,6 +134,19 @@ def _without_ruling(ink: np.ndarray) -> np.ndarray:
     ruling = ndimage.maximum_filter(lines, 3)[(rows - drop) % height]
     # Where a stroke crosses a line, the two together are darker than the line alone.
     return np.where(ink > 1.8 * ruling, ink, np.maximum(ink - 1.3 * ruling, 0))
+
+
+def _without_frame(ink: np.ndarray) -> np.ndarray:
+    """A box on a form is square-cornered, and has the digit inside it. A zero has neither."""
+    marks, _ = ndimage.label(ink > 0.3, np.ones([3, 3]))
+    boxes = ndimage.find_objects(marks)
+    largest = max(range(len(boxes)), key=lambda index: marks[boxes[index]].size)
+    is_frame = marks[box := boxes[largest]] == largest + 1
+    inside = ndimage.binary_fill_holes(is_frame)
+    rows, _ = np.nonzero(inside & ~is_frame & (marks[box] > 0))
+    if inside.mean() < 0.85 or not len(rows) or np.ptp(rows) < 0.3 * len(inside):
+        return ink
+    return ink[box] * (inside & ~ndimage.binary_dilation(is_frame))
 
 
 def _isolated(ink: np.ndarray) -> _Mark | None:

@@ -5,17 +5,21 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 import regex
 
 from tfraw import memory
+from tfraw.config.settings import Settings
 from tfraw.data.dataset import PADDING, UNKNOWN, Dataset, Preprocessing, Split
 from tfraw.errors import TfrawError
 from tfraw.tasks.classify import NO_TARGET, NextToken
 
 MAX_WORDS, WINDOW, VOCABULARY_SIZE = 200, 64, 20_000  # the defaults
+NOT_UTF8 = "it is not UTF-8 text; name its `encoding`, such as cp1252 or utf-16"
 
 # Scripts that put no spaces between words are read a character at a time.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -23,19 +27,42 @@ _LETTERS = rf"[\w--{_UNSPACED}]+"
 _TOKEN = regex.compile(rf"{_LETTERS}(?:'{_LETTERS})*|(?=\S)\X", regex.V1)
 
 
-@contextmanager
-def decoding(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError:
-        raise TfrawError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-
-
-def read_file(path: Path) -> str:
+def read_file(path: Path, encoding: str | None = None) -> str:
     size = path.stat().st_size
     memory.require_for_data(10 * size, f"{path}, {size:,} bytes of text,", "use a part of it")
-    with decoding(path):
-        return path.read_text(encoding="utf-8-sig")
+    with _opened(path, encoding, None) as file:
+        return file.read()
+
+
+def read_head(path: Path, encoding: str | None) -> str:
+    """Its first lines: enough to see how a table was saved."""
+    with _opened(path, encoding, "") as file:
+        lines = file.readlines(400_000)
+        head = "".join(lines + file.readlines(4 * len(lines[0])) if lines else ())
+    if "\0" in head:
+        raise TfrawError(f"cannot read {path}: {NOT_UTF8}")
+    return head
+
+
+@contextmanager
+def _opened(path: Path, encoding: str | None, newline: str | None) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding=encoding or "utf-8-sig", newline=newline) as file:
+            yield file
+    except UnicodeError:
+        cause = f"it is not {encoding}; check `encoding`" if encoding else NOT_UTF8
+        raise TfrawError(f"cannot read {path}: {cause}") from None
+
+
+def fit(texts: Iterable[str], settings: Settings) -> dict[str, Any]:
+    """The fields of a `Preprocessing`, for labelled texts."""
+    split = [words(text, settings.max_length or MAX_WORDS) for text in texts]
+    size = settings.vocabulary_size or VOCABULARY_SIZE
+    if len(vocabulary := commonest(itertools.chain.from_iterable(split), size)) == 2:
+        raise TfrawError(
+            f"every training text in {settings.dataset} is empty; is it the right `text_column`?"
+        )
+    return {"shape": (max(map(len, split)),), "dtype": "int32", "vocabulary": vocabulary}
 
 
 def words(text: str, most: int) -> list[str]:
@@ -80,14 +107,14 @@ def next_character_windows(text: str, preprocessing: Preprocessing) -> Split:
     return Split(inputs.reshape(-1, length), targets.reshape(-1, length))
 
 
-def character_dataset(
-    text: str, window: int, vocabulary_size: int, like: Preprocessing | None
-) -> Dataset:
+def character_dataset(text: str, settings: Settings, like: Preprocessing | None) -> Dataset:
     """Validate on the first 5% of a text, train on the next 85%, and test on the last tenth.
 
     The parts are contiguous: with shuffled windows, a test passage would have its own neighbours
     in the training set.
     """
+    window = settings.max_length or WINDOW
+    text = text[: settings.max_examples * window] if settings.max_examples else text
     least = max(100, 2 * window)
     if len(text) < least:
         raise TfrawError(
@@ -96,7 +123,7 @@ def character_dataset(
         )
     first, second = len(text) * 5 // 100, len(text) * 90 // 100
     parts = text[first:second], text[:first], text[second:]
-    vocabulary = commonest(parts[0], vocabulary_size)
+    vocabulary = commonest(parts[0], settings.vocabulary_size or VOCABULARY_SIZE)
     preprocessing = like or Preprocessing(
         "characters",
         (window,),
@@ -105,4 +132,5 @@ def character_dataset(
         vocabulary=vocabulary,
     )
     train, validation, test = (next_character_windows(part, preprocessing) for part in parts)
-    return Dataset(train, validation, test, preprocessing)
+    task = preprocessing.task.with_baseline(train.targets)
+    return Dataset(train, validation, test, replace(preprocessing, task=task))

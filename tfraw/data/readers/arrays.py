@@ -1,19 +1,22 @@
-"""Make sense of bare arrays: which axis is which, what the values mean, and what the labels are."""
+"""Make sense of bare arrays: what kind of examples they hold, and which axis is which."""
 
+import functools
 import math
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tfraw import memory
-from tfraw.data import splitting
-from tfraw.data.dataset import Examples, Preprocessing, Request, Source
+from tfraw.data import rows, splitting
+from tfraw.data.dataset import Examples, Request, Source
+from tfraw.data.encoders import pixels
+from tfraw.data.readers import labels
 from tfraw.errors import TfrawError
 
-_SMALLEST_SIDE = 8  # a shorter flat row is a row of features
-_FORMS = "(inputs, labels), a tf.data.Dataset of such pairs, or a dict of either by split"
+_SMALLEST_SIDE = 8  # of a picture that nothing else marks as one
+_FORMS = "(inputs, labels), a tf.data.Dataset of such pairs, a dict of either, or a DataFrame"
 
 
 def from_python(data: Any, request: Request) -> Source:
@@ -27,6 +30,10 @@ def from_python(data: Any, request: Request) -> Source:
         raise TfrawError(
             f"`dataset` has the keys {list(data)}; expected train, and any of validation and test"
         )
+    if any(is_frame(part[0] if _is_pair(part) else part) for part in parts.values()):
+        from tfraw.data.readers.tables import table
+
+        return table.read_frames(parts, request)
     splits = {}
     for name, part in parts.items():
         if "tensorflow" in sys.modules and isinstance(part, sys.modules["tensorflow"].data.Dataset):
@@ -35,15 +42,20 @@ def from_python(data: Any, request: Request) -> Source:
             part = drain(part, request)
         if not _is_pair(part):
             raise TfrawError(f"`dataset` is a {type(part).__name__}; expected {_FORMS}")
-        splits[str(name)] = Examples(as_inputs(part[0]), request.task.read_labels(part[1]))
-    return as_source(splits, request.like)
+        splits[str(name)] = Examples(as_inputs(part[0]), labels.read(part[1], request))
+    return as_source(splits, request)
+
+
+def is_frame(value: Any) -> bool:
+    """Whether it is a pandas DataFrame. tfraw does not need pandas itself."""
+    return hasattr(value, "to_csv") and hasattr(value, "columns")
 
 
 def _is_pair(value: Any) -> bool:
     return isinstance(value, tuple | list) and len(value) == 2
 
 
-def as_inputs(values: Any) -> np.ndarray:
+def as_inputs(values: Any) -> Any:
     if isinstance(values, list | tuple) and values and isinstance(values[0], str):
         return np.array(values, object)  # a string array would pad every text to the longest
     try:
@@ -52,110 +64,122 @@ def as_inputs(values: Any) -> np.ndarray:
         raise TfrawError("the examples differ in shape; resize them to one") from None
 
 
-def as_source(
-    splits: dict[str, Examples], like: Preprocessing | None = None, may_be_pictures: bool = True
-) -> Source:
-    """Texts, features, or pictures with their channels last."""
+def as_source(splits: dict[str, Examples], request: Request, kind: str | None = None) -> Source:
+    """The splits in the form of their kind of data, which the training split decides."""
+    train = splits.get("train", next(iter(splits.values()))).inputs
     for name, split in splits.items():
-        if split.inputs.ndim == 0 or len(split.inputs) != len(split.labels):
+        x = split.inputs
+        if x.ndim == 0 or len(x) != len(split.labels) or x.shape[1:] != train.shape[1:]:
             raise TfrawError(
-                f"the {name} inputs have shape {list(split.inputs.shape)}, and there are "
-                f"{len(split.labels):,} labels"
+                f"the {name} inputs have shape {list(x.shape)}, and there are "
+                f"{len(split.labels):,} labels; expected one for each example, all of one shape"
             )
-    inputs = [split.inputs for split in splits.values()]
-    kind, arrays, notes = interpreted(inputs, like, may_be_pictures)
-    pairs = zip(splits, arrays, strict=True)
-    return Source(kind, {name: Examples(x, splits[name].labels) for name, x in pairs}, notes)
+    kind = request.kind or kind or _kind_of(train, request)
+    planes = request.like.planes if request.like else None
+    planes = _is_in_planes(train) if planes is None else planes
+    shape = request.like.shape if request.like else None
+    formed = {name: in_form(split.inputs, kind, shape, planes) for name, split in splits.items()}
+    examples = {name: replace(splits[name], inputs=inputs) for name, inputs in formed.items()}
+    return Source(kind, examples, planes=planes)
 
 
-def interpreted(
-    arrays: list[np.ndarray], like: Preprocessing | None, may_be_pictures: bool = True
-) -> tuple[str, list[np.ndarray], tuple[str, ...]]:
-    """The kind of data, the arrays in that kind's form, and notes. One reading serves them all."""
-    first = arrays[0]
-    if first.dtype.kind in "OSU" and first.ndim == 1:
-        return "words", [np.array([_text(text) for text in array], object) for array in arrays], ()
-    are_numbers = all(array.dtype.kind in "biuf" for array in arrays)
-    are_alike = all(array.shape[1:] == first.shape[1:] for array in arrays)
-    if not (are_numbers and are_alike and first.ndim <= 4):
-        found = ", ".join(f"{array.dtype} {list(array.shape)}" for array in arrays)
-        raise TfrawError(
-            f"the inputs are {found}; expected numbers, as pictures or rows of one shape, or texts"
+def in_form(x: Any, kind: str, shape: tuple[int, ...] | None, planes: bool | None) -> Any:
+    """Texts, rows of features, [time, features] sequences, or pictures with their channels last."""
+    if kind == "words" and x.dtype.kind in "OSU" and x.ndim == 1:
+        return np.array(
+            [t.decode("utf-8", "replace") if isinstance(t, bytes) else str(t) for t in x], object
         )
-    low = float(np.min([array.min() for array in arrays]))
-    high = float(np.max([array.max() for array in arrays]))
-    if not max(-low, high) < np.finfo(np.float32).max or math.isnan(low):
-        raise TfrawError("the inputs hold a NaN or an infinity; remove or fill in those examples")
-    if first.ndim <= 2:
-        fits_pixels = (
-            may_be_pictures
-            and low >= 0
-            and (high <= 1 or (high <= 255 and all(map(_is_whole, arrays))))
-        )
-        is_picture = like.kind == "pictures" if like else fits_pixels
-        shape = _unflattened(first, like) if is_picture and first.ndim == 2 else None
-        if shape is None:
-            rows = [
-                array.reshape(len(array), -1).astype(np.float32, copy=False) for array in arrays
-            ]
-            return "features", rows, ()
-        arrays = [array.reshape(-1, *shape) for array in arrays]
-    arrays, note = _as_pixels([_channels_last(array) for array in arrays], low, high)
-    return "pictures", arrays, note
-
-
-def _text(value: Any) -> str:
-    return value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
-
-
-def _unflattened(rows: np.ndarray, like: Preprocessing | None) -> tuple[int, ...] | None:
-    """The square picture that a flat row holds, if it could hold one."""
-    count = rows.shape[1]
-    if like and count == math.prod(like.shape) and like.shape[0] != like.shape[1]:
-        return like.shape
-    if math.isqrt(count) ** 2 == count >= _SMALLEST_SIDE**2:
-        return (math.isqrt(count),) * 2
-    side = math.isqrt(count // 3)
-    if 3 * side**2 != count or side < _SMALLEST_SIDE:
-        return None
-    # Colours are stored plane by plane or pixel by pixel. The right reading is the smoother one.
-    sample = rows[:200].astype(np.float32)
-
-    def roughness(shape: tuple[int, ...]) -> float:
-        return float(np.abs(np.diff(_channels_last(sample.reshape(-1, *shape)), axis=1)).mean())
-
-    return min([(side, side, 3), (3, side, side)], key=roughness)
-
-
-def _channels_last(pictures: np.ndarray) -> np.ndarray:
-    if pictures.ndim == 3:
-        return pictures[..., None]
-    is_channels_first = pictures.shape[1] <= 4 < pictures.shape[3]
-    return np.moveaxis(pictures, 1, -1) if is_channels_first else pictures
-
-
-def _as_pixels(
-    arrays: list[np.ndarray], low: float, high: float
-) -> tuple[list[np.ndarray], tuple[str, ...]]:
-    """Bytes where that loses nothing; otherwise floats, on the scale that the model sees."""
-    if arrays[0].dtype == np.uint8 and 1 < high <= 255:
-        return [array.astype(np.uint8, copy=False) for array in arrays], ()
-    memory.require_for_data(
-        4 * sum(array.size for array in arrays), "scaling these pictures", "set `max_examples`"
+    if kind == "words" or x.dtype.kind not in "biuf" or x.ndim > 4 or not math.prod(x.shape):
+        expected = "texts" if kind == "words" else "numbers; give words and gaps as a DataFrame"
+        raise TfrawError(f"the inputs are {x.dtype} {list(x.shape)}; expected {expected}")
+    if x.dtype.kind == "f":
+        pixels.extremes(x)
+    example = x.shape[1:]
+    if kind == "features":
+        example = (math.prod(example),)
+    elif kind == "sequences" and shape and example == (math.prod(shape),):
+        example = shape
+    elif kind == "sequences":
+        example = (*example, 1, 1)[:2] if len(example) < 3 else (example[0], math.prod(example[1:]))
+    elif len(example) < 2:
+        example = _unflattened(math.prod(example), shape, bool(planes))
+    return rows.mapped(
+        functools.partial(_reshaped, shape=example, is_picture=kind == "pictures"), x
     )
-    if low < 0 or high > 65535:
-        note = f"pixels run from {low:g} to {high:g}, and are used as they are"
-        return [array.astype(np.float32, copy=False) for array in arrays], (note,)
-    white = 1 if high <= 1.001 else 255 if high <= 255.5 else 65535
-    note = f"pixels are read as running from 0 to {white}"
-    as_bytes = [array * np.float32(255 / white) for array in arrays]
-    if all(map(_is_whole, as_bytes)):
-        return [np.rint(array).astype(np.uint8) for array in as_bytes], (note,)
-    return [(array / 255).astype(np.float32, copy=False) for array in as_bytes], (note,)
 
 
-def _is_whole(array: np.ndarray) -> bool:
-    if array.dtype.kind != "f":
+def _reshaped(x: np.ndarray, shape: tuple[int, ...], is_picture: bool) -> np.ndarray:
+    x = x.reshape(len(x), *shape)
+    if is_picture and x.ndim == 3:
+        return x[..., None]
+    return np.moveaxis(x, 1, -1) if is_picture and x.shape[1] <= 4 < x.shape[3] else x
+
+
+def _kind_of(x: Any, request: Request) -> str:
+    if x.ndim == 1:
+        return "words" if x.dtype.kind in "OSU" else "features"
+    if x.ndim >= 4 or x.dtype.kind not in "biuf":
+        return "pictures"
+    pixels.extremes(sample := rows.spread(x))
+    if x.ndim == 2:
+        return "pictures" if are_flat_pictures(sample, request) else "features"
+    is_large = min(x.shape[1:]) >= _SMALLEST_SIDE
+    if x.dtype == np.uint8 or request.hint == "pictures":
+        return "pictures"
+    if is_large and x.shape[1] == x.shape[2] and _has_pixel_values(sample, lowest=-1):
+        return "pictures"
+    if (
+        is_large
+        and request.hint != "sequences"
+        and (x.shape[1] == x.shape[2] or _has_pixel_values(sample))
+    ):
+        raise TfrawError(
+            f"examples of shape {list(x.shape[1:])} could be grey pictures, or [time, features]; "
+            "choose with `inputs=pictures` or `inputs=sequences`"
+        )
+    return "sequences"
+
+
+def are_flat_pictures(sample: np.ndarray, request: Request) -> bool:
+    """Rows are pictures if they fill a square, and each value is like the one below it there."""
+    count = sample.shape[1]
+    sides = [n for c in (1, 3) if c * (n := math.isqrt(count // c)) ** 2 == count]
+    if not sides or sides[0] < _SMALLEST_SIDE or request.hint == "features":
+        return False
+    if request.hint == "pictures":
         return True
-    parts = np.array_split(array, 1 + array.size // 2**22)  # so that no large copy is made
-    return all(np.abs(part - np.rint(part)).max(initial=0) < 0.02 for part in parts)
+    values = sample - sample.mean(0)  # so that only what varies counts
+    lags = {sides[0], count // sides[0]}
+    likeness = max(np.sum(values[:, lag:] * values[:, :-lag]) for lag in lags)
+    return _has_pixel_values(sample) and bool(likeness > 0.25 * np.sum(values**2))
+
+
+def _has_pixel_values(sample: np.ndarray, lowest: int = 0) -> bool:
+    low, high = sample.min(), sample.max()
+    is_scaled = low >= lowest and 0.1 < high <= 1
+    return bool(is_scaled or (low >= 0 and 1 < high <= 65535 and pixels.is_whole(sample)))
+
+
+def _unflattened(count: int, shape: tuple[int, ...] | None, planes: bool) -> tuple[int, ...]:
+    """The picture that a flat row holds: a run's own, or a square."""
+    if shape and count == math.prod(shape) and shape[0] != shape[1]:
+        return shape
+    if (side := math.isqrt(count)) ** 2 == count:
+        return side, side
+    if 3 * (side := math.isqrt(count // 3)) ** 2 == count:
+        return (3, side, side) if planes else (side, side, 3)
+    raise TfrawError(
+        f"a row of {count:,} values is no square picture; give it its height and width"
+    )
+
+
+def _is_in_planes(x: Any) -> bool:
+    """Flat colours are stored plane by plane or pixel by pixel. The right reading is smoother."""
+    side = math.isqrt(x.shape[-1] // 3)
+    if x.ndim != 2 or x.dtype.kind not in "biuf" or 3 * side**2 != x.shape[1] or side < 5:
+        return False
+    by_pixel, by_plane = (
+        np.abs(np.diff(_reshaped(x[:200].astype(np.float32), shape, True), axis=1)).mean()
+        for shape in ((side, side, 3), (3, side, side))
+    )
+    return bool(by_plane < by_pixel)

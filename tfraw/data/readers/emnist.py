@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfraw.data import rows
 from tfraw.data.dataset import Examples, Source
 from tfraw.errors import TfrawError
 
@@ -21,7 +22,9 @@ def upright(source: Source, variant: str) -> Source:
     characters = np.array(list(_CHARACTERS.get(variant, string.digits)))
     try:
         splits = {
-            name: Examples(split.inputs.swapaxes(1, 2), characters[split.labels.astype(int)])
+            name: Examples(
+                rows.mapped(_transposed, split.inputs), characters[split.labels.astype(int)]
+            )
             for name, split in source.splits.items()
         }
     except (IndexError, ValueError):
@@ -33,3 +36,7 @@ def upright(source: Source, variant: str) -> Source:
         splits=splits,
         notes=(*source.notes, "EMNIST: turned upright, with characters as labels"),
     )
+
+
+def _transposed(pictures: np.ndarray) -> np.ndarray:
+    return pictures.swapaxes(1, 2)

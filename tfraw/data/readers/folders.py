@@ -1,5 +1,7 @@
 """A folder with a subfolder for each class, of pictures or of text files."""
 
+import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,81 +11,107 @@ from tfraw import memory
 from tfraw.data import splitting
 from tfraw.data.dataset import Examples, Request, Source
 from tfraw.data.encoders import tokens
-from tfraw.data.encoders.encoding import looks_like_mnist
-from tfraw.data.readers import pictures
+from tfraw.data.readers import picture_files, pictures
 from tfraw.errors import TfrawError, listed
+
+_UNLABELLED = ("unsup", "unsupervised", "unlabeled", "unlabelled")
 
 
 def read(root: Path, request: Request) -> Source:
-    named = {splitting.split_named(folder.name): folder for folder in _subfolders(root)}
-    roots = {name: folder for name, folder in named.items() if name}
-    if "train" not in roots:
-        roots = {"train": root}
-    found = {
-        name: {_class_name(folder): files_in(folder) for folder in _subfolders(top)}
-        for name, top in roots.items()
-    }
-    everything = [
-        path for classes in found.values() for paths in classes.values() for path in paths
-    ]
-    texts, images = (
-        len(with_suffix(everything, suffixes)) for suffixes in ((".txt",), pictures.SUFFIXES)
-    )
-    is_text = request.wanted == "words" or not images
-    suffixes, used = ((".txt",), texts) if is_text else (pictures.SUFFIXES, images)
+    notes: list[str] = []
+    found = {name: _classes_in(top, request) for name, top in _split_folders(root, notes).items()}
+    everything = [path for classes in found.values() for each in classes.values() for path in each]
+    is_text = request.kind == "words" or not with_suffix(everything, pictures.SUFFIXES)
+    suffixes = (".txt",) if is_text else pictures.SUFFIXES
+    if strays := len(everything) - len(with_suffix(everything, suffixes)):
+        notes.append(f"passed over {strays:,} files that are not {('pictures', 'texts')[is_text]}")
 
-    splits, notes = {}, []
+    splits = {}
     for name, classes in found.items():
+        for label in list(classes) if request.rules > 1 and len(found) > 1 else ():
+            is_dummy = len(classes) == 1 and label not in found["train"]
+            if is_dummy or label.lower() in _UNLABELLED:
+                notes.append(
+                    f"passed over {len(classes.pop(label)):,} unlabelled files in {label}/"
+                )
         pairs = [
-            (path, label)
-            for label, paths in classes.items()
-            for path in with_suffix(paths, suffixes)
+            (path, label) for label in classes for path in with_suffix(classes[label], suffixes)
         ]
         if pairs:
-            examples = Examples(
-                np.array([path for path, _ in pairs], object),
-                np.array([label for _, label in pairs]),
-            )
+            paths, labels = zip(*pairs, strict=True)
+            examples = Examples(np.array(paths, object), np.array(labels))
             splits[name] = examples.take(splitting.kept(examples.labels, request.settings))
         else:
-            notes.append(
-                f"{roots[name].name}/ has no class folders with examples, and was passed over"
-            )
+            notes.append(f"the {name} folder has no classes with examples, and was passed over")
     if "train" not in splits:
-        inside = listed(sorted(path.name for path in roots["train"].iterdir()), 5) or "nothing"
+        inside = listed(sorted(path.name for path in root.iterdir()), 5) or "nothing"
         raise TfrawError(
-            f"{roots['train']} holds {inside}; expected IDX files, or a subfolder of "
-            f"{'.txt files' if request.wanted == 'words' else 'pictures or .txt files'} for each "
+            f"{root} holds {inside}; expected IDX files, or a subfolder of "
+            f"{'.txt files' if request.kind == 'words' else 'pictures or .txt files'} for each "
             "class. For a table, name the file itself"
         )
-    if len(everything) > used:
-        notes.append(
-            f"passed over {len(everything) - used:,} files that are not "
-            f"{'texts' if is_text else 'pictures'}"
-        )
     if not is_text:
-        return _read_pictures(splits, request, notes)
+        return picture_files.read(splits, request, notes)
     size = sum(path.stat().st_size for split in splits.values() for path in split.inputs)
     memory.require_for_data(size, f"the text in {root}", "set `max_examples`")
-    read_splits = {
-        name: Examples(np.array([tokens.read_file(path) for path in s.inputs], object), s.labels)
-        for name, s in splits.items()
-    }
-    return Source("words", read_splits, tuple(notes))
+    for name, split in splits.items():
+        texts = [tokens.read_file(path, request.settings.encoding) for path in split.inputs]
+        splits[name] = Examples(np.array(texts, object), split.labels)
+    return Source("words", splits, tuple(notes))
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Every file at any depth, in order, but for hidden ones such as .DS_Store."""
-    paths = (
-        path
-        for path in folder.rglob("*")
-        if not any(map(_is_hidden, path.relative_to(folder).parts))
+def files_in(folder: Path, around: tuple[Path, ...] = ()) -> list[Path]:
+    """Every file at any depth, behind links too, in order, but for hidden ones like .DS_Store."""
+    if (real := folder.resolve()) in around:  # a link back to a folder that is being read
+        return []
+    entries = sorted(
+        (e for e in os.scandir(folder) if not _is_hidden(e.name)), key=lambda e: e.name
     )
-    return sorted(path for path in paths if not path.is_dir())
+    inside = (files_in(Path(e), (*around, real)) if e.is_dir() else [Path(e)] for e in entries)
+    return [path for paths in inside for path in paths]
 
 
 def with_suffix(paths: Sequence[Path], suffixes: Sequence[str]) -> list[Path]:
     return [path for path in paths if path.suffix.lower() in suffixes]
+
+
+def _split_folders(root: Path, notes: list[str]) -> dict[str, Path]:
+    """train/, seg_test/ and the like hold splits only if classes are inside: a train is a class."""
+    folders = _subfolders(root := _unwrapped(root))
+    named: dict[str, Path] = {}
+    for folder in folders:
+        names = set(map(splitting.split_named, re.split(r"[-_ .]", folder.name))) - {None}
+        if len(names) == 1 and named.setdefault(str(names.pop()), folder) != folder:
+            raise TfrawError(f"{root} has two folders for one split; keep one, or pass one of them")
+    if "train" not in named or not _subfolders(named["train"]):
+        return {"train": root}
+    if others := [f"{folder.name}/" for folder in folders if folder not in named.values()]:
+        notes.append(f"passed over {listed(others)}, beside the splits")
+    return {name: _unwrapped(folder) for name, folder in named.items()}
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Unpacking an archive often leaves its folder alone inside another."""
+    inside = _subfolders(folder)
+    is_wrapper = len(inside) == 1 and inside[0].resolve() not in folder.resolve().parents
+    return (
+        _unwrapped(inside[0])
+        if is_wrapper and _subfolders(inside[0]) and not inside[0].is_symlink()
+        else folder
+    )
+
+
+def _classes_in(top: Path, request: Request) -> dict[str, list[Path]]:
+    classes = {folder: files_in(folder) for folder in _subfolders(top)}
+    nested = [f for f, paths in classes.items() if paths and f not in {p.parent for p in paths}]
+    wrappers = [folder for folder in nested if len(_subfolders(folder)) > 1]
+    if wrappers and len(nested) < sum(map(bool, classes.values())) and not request.like:
+        raise TfrawError(
+            f"{wrappers[0].name}/ could be a class, or hold the classes "
+            f"{listed(each.name for each in _subfolders(wrappers[0]))}; for those, pass "
+            f"`dataset={wrappers[0]}`, and otherwise move a file of that class up into it"
+        )
+    return {_class_name(folder): paths for folder, paths in classes.items()}
 
 
 def _class_name(folder: Path) -> str:
@@ -92,46 +120,9 @@ def _class_name(folder: Path) -> str:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_hidden(path.name))
+    entries = (entry for entry in os.scandir(folder) if not _is_hidden(entry.name))
+    return sorted(Path(entry) for entry in entries if entry.is_dir())
 
 
 def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
-
-
-def _read_pictures(splits: dict[str, Examples], request: Request, notes: list[str]) -> Source:
-    if request.like:
-        shape = request.like.shape
-    else:
-        shapes = [pictures.measure(path) for path in splits["train"].inputs]
-        shape = pictures.common_shape(shapes, request.settings.image_size)
-        if not request.settings.image_size and {each[:2] for each in shapes} != {shape[:2]}:
-            notes.append(
-                f"pictures were resized to {shape[0]}x{shape[1]}; `image_size` chooses another size"
-            )
-    count = sum(len(split.labels) for split in splits.values())
-    pictures.require_memory(count, shape)
-    loaded = {
-        name: np.empty((len(split.labels), *shape), np.uint8) for name, split in splits.items()
-    }
-    for name, split in splits.items():
-        for row, path in enumerate(split.inputs):
-            loaded[name][row] = pictures.fitted(pictures.load(path, max(shape[:2])), shape)
-    for name, split in splits.items():
-        if request.finds_digits and not looks_like_mnist(loaded[name]):
-            _find_digits(split.inputs, loaded[name])
-    if not request.like and all((picture == picture[..., :1]).all() for picture in loaded["train"]):
-        grey = (*shape[:2], 1)  # grey pictures are often saved in colour
-        loaded = {name: pictures.conformed(array, grey, "uint8") for name, array in loaded.items()}
-    examples = {name: Examples(loaded[name], splits[name].labels) for name in splits}
-    return Source("pictures", examples, tuple(notes))
-
-
-def _find_digits(paths: np.ndarray, loaded: np.ndarray) -> None:
-    """Read the pictures again, as `predict` would. A blank one is all black."""
-    from tfraw.data.encoders import digits  # SciPy is slow to import
-
-    shape = loaded.shape[1:]
-    for row, path in enumerate(paths):
-        found = digits.as_mnist(pictures.load(path, pictures.SEARCHED_SIDE))
-        loaded[row] = 0 if found is None else pictures.fitted(pictures.from_array(found), shape)

@@ -3,13 +3,13 @@
 import gzip
 import re
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import numpy as np
 
 from tfraw.data import splitting
 from tfraw.data.dataset import Examples, Request, Source
-from tfraw.data.readers import arrays, binary, emnist
+from tfraw.data.readers import arrays, binary, emnist, labels
 from tfraw.errors import TfrawError, listed
 from tfraw.tasks import Classify
 
@@ -19,7 +19,7 @@ _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: "
 _NAME = re.compile(r"(.*?)([a-z0-9]+)[-_.](image|label)s?([-_.]?(idx\d?|u?byte|int))+(\.gz)?")
 
 
-def read_mnist() -> Source:
+def read_mnist(request: Request) -> Source:
     train, test = (
         Examples(
             read_file(MNIST_FOLDER / f"{name}-images-idx3-ubyte.gz")[..., None],
@@ -32,7 +32,7 @@ def read_mnist() -> Source:
         "validation": train.take(slice(_VALIDATION)),
         "test": test,
     }
-    return Source("pictures", splits)
+    return arrays.as_source(splits, request, "pictures")
 
 
 def read_folder(folder: Path, request: Request) -> Source | None:
@@ -63,16 +63,16 @@ def read_folder(folder: Path, request: Request) -> Source | None:
 
     splits = {}
     for split in sorted({split for split, _ in files}):
-        labels = request.task.read_labels(read_file(files[split, "label"]))
-        keep = splitting.kept(labels, request.settings)
-        splits[split] = Examples(read_file(files[split, "image"], keep), labels[keep])
-    source, name = arrays.as_source(splits), sets.pop()
+        answers = labels.read(read_file(files[split, "label"]), request)
+        keep = splitting.kept(answers, request.settings)
+        splits[split] = Examples(read_file(files[split, "image"], keep), answers[keep])
+    source, name = arrays.as_source(splits, request), sets.pop()
     if name.startswith("emnist-"):
         return emnist.upright(source, name.removeprefix("emnist-"))
     return source
 
 
-def read_file(path: Path, keep: np.ndarray | None = None) -> np.ndarray:
+def read_file(path: Path, keep: np.ndarray | None = None) -> Any:
     """An IDX file is two zero bytes, a type, a rank, that many big-endian sizes, and the values."""
     with binary.unpacking(path), path.open("rb") as file:
         # Browsers unpack downloads and keep the name, so the name does not tell.
@@ -90,5 +90,5 @@ def read_file(path: Path, keep: np.ndarray | None = None) -> np.ndarray:
             )
         shape = tuple(np.frombuffer(stream.read(4 * magic[3]), ">u4", count=magic[3]).tolist())
         return binary.read_array(
-            stream, str(path), path.stat().st_size, shape, np.dtype(_TYPES[magic[2]]), keep
+            stream, str(path), path.stat().st_size, shape, np.dtype(_TYPES[magic[2]]), path, keep
         )

@@ -3,13 +3,14 @@
 import re
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
 
 from tfraw.data import splitting
 from tfraw.data.dataset import Examples, Request, Source
-from tfraw.data.readers import arrays, binary
+from tfraw.data.readers import arrays, binary, labels
 from tfraw.errors import TfrawError, listed
 
 _ROLES = {
@@ -39,18 +40,16 @@ def read(path: Path, request: Request) -> Source:
             )
         splits = {}
         for name in names:
-            labels = request.task.read_labels(_read_member(archive, members[name, "labels"]))
-            keep = splitting.kept(labels, request.settings)
+            answers = labels.read(_read_member(archive, members[name, "labels"]), request)
+            keep = splitting.kept(answers, request.settings)
             inputs = _read_member(archive, members[name, "inputs"], keep)
-            splits[name] = Examples(inputs, labels[keep])
-    return arrays.as_source(splits, request.like)
+            splits[name] = Examples(inputs, answers[keep])
+    return arrays.as_source(splits, request)
 
 
-def _read_member(
-    archive: zipfile.ZipFile, member: str, keep: np.ndarray | None = None
-) -> np.ndarray:
+def _read_member(archive: zipfile.ZipFile, member: str, keep: np.ndarray | None = None) -> Any:
     name = f"{member.removesuffix('.npy')} in {archive.filename}"
-    stored = archive.getinfo(member).compress_size
+    stored, path = archive.getinfo(member).compress_size, Path(str(archive.filename))
     with archive.open(member) as stream:
         is_version_1 = npy.read_magic(stream) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
@@ -61,6 +60,6 @@ def _read_member(
                 "save it as numbers, or with .astype(str)"
             )
         if not is_fortran:
-            return binary.read_array(stream, name, stored, shape, dtype, keep)
-        array = binary.read_array(stream, name, stored, shape[::-1], dtype).T
+            return binary.read_array(stream, name, stored, shape, dtype, path, keep)
+        array = np.asarray(binary.read_array(stream, name, stored, shape[::-1], dtype, path)).T
         return array[keep] if keep is not None and len(keep) == len(array) else array

@@ -3,8 +3,9 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -23,17 +24,19 @@ SEARCHED_SIDE = 640  # a larger picture is searched for a digit at this size
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _KEPT_SIDE, _SHRUNK_SIDE = 256, 64
 
+# Of large pictures, and of odd EXIF data. Threads cannot share `catch_warnings`.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     too_large = TfrawError(f"{path} has more than {MOST_PIXELS:,} pixels, the limit; scale it down")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of large pictures, and of odd EXIF data
-            with Image.open(path, formats=_FORMATS) as image:
-                if image.width * image.height > MOST_PIXELS:
-                    raise too_large
-                yield image
+        # Given a name, Pillow scrambles an uncompressed TIFF that has an orientation.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise too_large
+            yield image
     except Image.DecompressionBombError:
         raise too_large from None
     except UnidentifiedImageError:
@@ -48,32 +51,50 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         ) from None
 
 
-def measure(path: Path) -> tuple[int, int, int]:
-    """The upright height, width and channels, from the header alone."""
+class Header(NamedTuple):
+    shape: tuple[int, int, int]  # upright
+    is_deep: bool  # whether a value has more than 8 bits
+
+
+def measure(path: Path) -> Header:
     with _opened(path) as image:
-        is_turned = image.format != "PNG" and image.getexif().get(0x0112, 1) in (5, 6, 7, 8)
+        # Pillow has turned a TIFF's size already, and would decode a PNG to look for late EXIF.
+        has_exif = image.format != "TIFF" and "exif" in image.info
+        is_turned = has_exif and image.getexif().get(0x0112, 1) in (5, 6, 7, 8)
         width, height = image.size[::-1] if is_turned else image.size
-        return height, width, 1 if Image.getmodebase(image.mode) == "L" else 3
+        channels = 1 if Image.getmodebase(image.mode) == "L" else 3
+        return Header((height, width, channels), image.mode[0] in "IF")
 
 
-def load(path: Path, side: int) -> Image.Image:
-    """The picture upright, in 8 bits: L, LA, RGB or RGBA. A JPEG may come shrunk towards `side`."""
-    with _opened(path) as image:
-        image.draft(None, (2 * side, 2 * side))
+def load(given: Path | Image.Image, side: int, keeps_depth: bool = False) -> Image.Image:
+    """The picture upright: L, LA, RGB or RGBA; or F, unscaled. A JPEG may shrink towards `side`."""
+    with _opened(given) if isinstance(given, Path) else nullcontext(given) as image:
+        if isinstance(given, Path):
+            image.draft(None, (2 * side, 2 * side))
         if (pixels := image.width * image.height) > 10_000_000:
-            memory.require(
-                16 * pixels, f"{path}, {image.width:,} x {image.height:,} pixels,", "scale it down"
-            )
+            size = f"{given}, {image.width:,} x {image.height:,} pixels,"
+            memory.require(16 * pixels, size, "scale it down")
         upright = ImageOps.exif_transpose(image)
         if upright.mode[0] in "IF":  # Pillow's own conversion would clip at 255
             values = np.asarray(upright, np.float32)
+            if keeps_depth:
+                return Image.fromarray(values)
             whites = (1, 255) if upright.mode == "F" else (255,)
             white = next((level for level in whites if values.max() <= level), 65535)
-            return Image.fromarray(
-                np.rint(np.clip(values * (255 / white), 0, 255)).astype(np.uint8)
-            )
+            levels = np.clip(values * (255 / white), 0, 255)
+            return Image.fromarray(np.rint(levels).astype(np.uint8))
         mode = "L" if Image.getmodebase(upright.mode) == "L" else "RGB"
         return upright.convert(mode + "A" * upright.has_transparency_data)
+
+
+def background_for(image: Image.Image, lightest_ink: int = 200) -> str:
+    """White, unless all that is drawn on the transparent canvas is light itself."""
+    if not image.mode.endswith("A"):
+        return "white"
+    level, alpha = np.moveaxis(np.asarray(image.convert("LA")), -1, 0)
+    solid = level[alpha > 0.5 * alpha.max()]
+    is_light = 0 < solid.size < 0.9 * level.size and np.percentile(solid, 2) > lightest_ink
+    return "black" if is_light else "white"
 
 
 def on_background(image: Image.Image, colour: str) -> Image.Image:
@@ -82,37 +103,30 @@ def on_background(image: Image.Image, colour: str) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, colour), image.convert("RGBA"))
 
 
-def fitted(image: Image.Image, shape: Sequence[int]) -> np.ndarray:
-    """Bytes, [height, width, channels]: on white, and stretched to the shape."""
+def fitted(image: Image.Image, shape: Sequence[int], background: str = "white") -> np.ndarray:
+    """[height, width, channels]: on the background, and stretched to the shape."""
     height, width, channels = shape
     if channels not in _MODES:
         raise TfrawError(
             f"the model takes {channels} channels, and a picture has 1 to 4; "
             "pass arrays from Python"
         )
-    image = image if channels in (2, 4) else on_background(image, "white")
-    image = image.convert(_MODES[channels])
+    image = image if channels in (2, 4) else on_background(image, background)
+    image = image if image.mode == "F" else image.convert(_MODES[channels])
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)
 
 
-def conformed(pictures: np.ndarray, shape: Sequence[int], dtype: str) -> np.ndarray:
-    """A batch of pictures, bytes or floats, in another shape and type."""
-    if pictures.shape[1:] == tuple(shape) and pictures.dtype == dtype:
+def resized(pictures: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """A batch of pictures, as bytes, in another shape."""
+    if pictures.shape[1:] == tuple(shape):
         return pictures
-    if pictures.shape[1:] != tuple(shape) or dtype == "uint8":
-        require_memory(len(pictures), shape, dtype)
-        pictures = _as_bytes(pictures, shape)
-    if pictures.shape[1:] != tuple(shape):
-        pictures = np.stack([fitted(from_array(picture), shape) for picture in pictures])
-    return pictures if dtype == "uint8" else pictures / np.float32(255)
-
-
-def require_memory(count: int, shape: Sequence[int], dtype: str = "uint8") -> None:
-    memory.require_for_data(
-        count * math.prod(shape) * np.dtype(dtype).itemsize,
-        f"{count:,} pictures of shape {list(shape)}",
-        "lower `image_size` or `max_examples`",
-    )
+    if pictures.shape[-1] not in _MODES:
+        raise TfrawError(
+            f"pictures of shape {list(pictures.shape[1:])} cannot become {list(shape)}"
+        )
+    what = f"{len(pictures):,} pictures of shape {list(shape)}"
+    memory.require_for_data(len(pictures) * math.prod(shape), what, "lower `image_size`")
+    return np.stack([fitted(from_array(picture), shape) for picture in pictures])
 
 
 def from_array(picture: np.ndarray) -> Image.Image:
@@ -135,16 +149,3 @@ def common_shape(shapes: Sequence[Sequence[int]], image_size: int | None) -> tup
     if (sides != sides[0]).any() or typical.max() > _KEPT_SIDE:
         typical = np.maximum(1, typical * min(1, _SHRUNK_SIDE / typical.max()))
     return round(typical[0]), round(typical[1]), channels
-
-
-def _as_bytes(pictures: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    is_plain = pictures.dtype == np.uint8 or -0.01 < pictures.min() <= pictures.max() < 1.01
-    if not is_plain or pictures.shape[-1] not in _MODES:
-        raise TfrawError(
-            f"these pictures have shape {list(pictures.shape[1:])} and values from "
-            f"{pictures.min():g} to {pictures.max():g}; to become {list(shape)} bytes they need 1 "
-            "to 4 channels, and values from 0 to 1 or to 255"
-        )
-    if pictures.dtype == np.uint8:
-        return pictures
-    return np.rint(255 * pictures.clip(0, 1)).astype(np.uint8)

@@ -4,55 +4,75 @@ import os
 from pathlib import Path
 from typing import Any
 
+from tfraw.config.settings import Settings
 from tfraw.data.dataset import Request, Source
 from tfraw.data.encoders import tokens
-from tfraw.data.readers import arrays, folders, idx, npz
+from tfraw.data.readers import arrays, folders, idx, npz, pictures
+from tfraw.data.readers.tables import layout
 from tfraw.errors import TfrawError
 
-TABLES = (".csv", ".tsv", ".tab")
+_ARCHIVES = (".zip", ".gz", ".tgz", ".tar", ".bz2", ".xz", ".7z", ".rar")
+_OF_TABLES = ("label_column", "text_column", "ignore_columns", "keep_columns")
 
 
 def read(request: Request, in_memory: Any = None) -> Source:
     """Read labelled examples."""
-    name = request.settings.dataset
-    path = Path(os.path.expanduser(name))
+    settings = request.settings
+    name, path = settings.dataset, _path_of(settings)
     is_named_set = in_memory is None and name != "mnist" and not path.exists()
-    is_table = in_memory is None and path.is_file() and path.suffix.lower() in (*TABLES, ".txt")
     for setting, applies, to in (
         ("data_dir", is_named_set, "tensorflow-datasets"),
-        ("label_column", is_table, "tables"),
-        ("text_column", is_table, "tables"),
+        ("encoding", in_memory is None and path.exists(), "text files"),
+        *((each, is_table(settings, in_memory), "tables") for each in _OF_TABLES),
     ):
-        if getattr(request.settings, setting) and not applies:
+        if getattr(settings, setting) and not applies:
             raise TfrawError(f"`{setting}` applies to {to}, not to {name}; drop it")
 
     if in_memory is not None:
         return arrays.from_python(in_memory, request)
     if name == "mnist":
-        return idx.read_mnist()
+        return idx.read_mnist(request)
     if is_named_set:
         if path.suffix[1:].isalpha() or path.is_absolute() or name.startswith("."):
             raise TfrawError(f"there is no file or folder {name}; check `dataset`")
-        from tfraw.data.readers import tfds  # slow to import, like the next one
+        from tfraw.data.readers import tfds  # slow to import, like the tables
 
         return tfds.read(name.removeprefix("tfds:"), request)
-    if is_table:
-        from tfraw.data.readers.tables import table
-
-        return table.read(path, request)
     if path.is_dir():
         return idx.read_folder(path, request) or folders.read(path, request)
     if path.suffix.lower() == ".npz":
         return npz.read(path, request)
-    raise TfrawError(
-        f"{path.name} is no kind of data that tfraw reads; give a .csv, .tsv or .npz file, or a "
-        "folder of IDX files or of class folders. Unpack an archive, and save a spreadsheet as CSV"
-    )
+    if path.suffix.lower() in _ARCHIVES:
+        raise TfrawError(f"{path.name} is an archive; unpack it, and name what was inside")
+    if not is_table(settings):
+        raise TfrawError(f"{path.name} is one example; name a folder of class folders, or a table")
+    from tfraw.data.readers.tables import table
+
+    return table.read(path, request)
 
 
-def read_corpus(name: str) -> str:
-    """The whole of a plain text file."""
-    path = Path(os.path.expanduser(name))
-    if not path.is_file():
-        raise TfrawError(f"{name} is not a file; a character model learns from one plain text file")
-    return tokens.read_file(path)
+def is_table(settings: Settings, in_memory: Any = None) -> bool:
+    """Any file is one, unless its suffix says otherwise."""
+    if in_memory is not None:
+        parts = in_memory.values() if isinstance(in_memory, dict) else [in_memory]
+        return any(arrays.is_frame(p[0] if isinstance(p, tuple | list) else p) for p in parts)
+    path, others = _path_of(settings), (".npz", ".npy", *_ARCHIVES, *pictures.SUFFIXES)
+    return settings.dataset != "mnist" and path.is_file() and path.suffix.lower() not in others
+
+
+def is_corpus(settings: Settings) -> bool:
+    """Whether it is a .txt file of running text, rather than of rows."""
+    path = _path_of(settings)
+    if path.suffix.lower() != ".txt" or not path.is_file() or settings.label_column:
+        return False
+    return not layout.is_table(tokens.read_head(path, settings.encoding))
+
+
+def read_corpus(settings: Settings) -> str:
+    if not (path := _path_of(settings)).is_file():
+        raise TfrawError(f"{path} is not a file; a character model learns from one plain text file")
+    return tokens.read_file(path, settings.encoding)
+
+
+def _path_of(settings: Settings) -> Path:
+    return Path(os.path.expanduser(settings.dataset))

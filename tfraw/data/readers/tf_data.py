@@ -11,7 +11,7 @@ from tfraw.errors import TfrawError
 
 
 def drain(dataset: tf.data.Dataset, request: Request) -> tuple[np.ndarray, np.ndarray]:
-    """All of its (input, label) pairs, batched or not; with `max_examples`, the first so many."""
+    """All of its (input, label) pairs, batched or not; with `max_examples`, a sample."""
     spec: Any = dataset.element_spec
     if not isinstance(spec, tuple) or list(map(type, spec)) != [tf.TensorSpec] * 2:
         raise TfrawError(
@@ -21,12 +21,17 @@ def drain(dataset: tf.data.Dataset, request: Request) -> tuple[np.ndarray, np.nd
         raise TfrawError("the tf.data.Dataset never ends; leave out repeat()")
     if _is_batched(*spec):
         dataset = dataset.unbatch()
-    dataset = dataset.take(request.settings.max_examples or -1)
+    most = request.settings.max_examples
+    dataset = dataset.take(most or -1) if request.rules == 1 else dataset
+    random = np.random.RandomState(request.settings.seed)
     batches, size = [], 0
     try:
         for batch in dataset.batch(1024).as_numpy_iterator():
-            batches.append(batch)
+            batches.append((*batch, random.random(len(batch[0]))))
             size += batch[0].nbytes
+            if most and len(batches) > 1 + most // 512:
+                batches = [_lowest(batches, most)]
+                size = batches[0][0].nbytes
             memory.require_for_data(size, "the tf.data.Dataset, so far,", "set `max_examples`")
     except tf.errors.InvalidArgumentError as error:
         raise TfrawError(
@@ -34,8 +39,14 @@ def drain(dataset: tf.data.Dataset, request: Request) -> tuple[np.ndarray, np.nd
         ) from None
     if not batches:
         raise TfrawError("the tf.data.Dataset is empty")
-    inputs, labels = (np.concatenate(part) for part in zip(*batches, strict=True))
+    inputs, labels, _ = _lowest(batches, most)
     return inputs, labels
+
+
+def _lowest(batches: list[Any], count: int | None) -> Any:
+    """The examples that drew the lowest numbers, in their order: a fair sample of a sorted set."""
+    *_, draws = joined = [np.concatenate(part) for part in zip(*batches, strict=True)]
+    return [part[np.sort(np.argsort(draws)[:count])] for part in joined] if count else joined
 
 
 def _is_batched(inputs: tf.TensorSpec, labels: tf.TensorSpec) -> bool:

@@ -1,7 +1,10 @@
 """Picture and text classification sets from tensorflow-datasets."""
 
 import contextlib
+import functools
 import sys
+import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,7 @@ import numpy as np
 import requests
 import tensorflow_datasets as tfds
 
-from tfraw.data import splitting
+from tfraw.data import cache, splitting
 from tfraw.data.dataset import Examples, Request, Source
 from tfraw.data.readers import arrays, emnist, pictures
 from tfraw.errors import TfrawError, unknown
@@ -40,20 +43,31 @@ def read(name: str, request: Request) -> Source:
     for ours, theirs in sorted(available.items(), key=lambda pair: pair[0] != "train"):
         if ours != "train" and theirs == available["train"]:
             continue
-        count = builder.info.splits[theirs].num_examples
-        count = min(count, request.settings.max_examples or count)
-        stream = builder.as_dataset(split=f"{theirs}[:{count}]").map(
-            lambda example: (example[input_key], example[label_key])
+        stream = builder.as_dataset(split=theirs)
+        undecoded = builder.as_dataset(
+            split=theirs, decoders={input_key: tfds.decode.SkipDecoding()}
         )
+        labels = np.concatenate(list(undecoded.map(lambda example: example[label_key]).batch(4096)))
+        keep = splitting.kept(names[labels], request.settings)
+        if request.rules == 1:
+            keep = np.arange(len(labels)) < (request.settings.max_examples or len(labels))
+        if not (keep := keep & (labels >= 0)).any():  # a competition withholds its test labels
+            continue
+        stream = stream.map(lambda example: example[input_key])
         if isinstance(builder.info.features[input_key], tfds.features.Image):
-            shape = shape or pictures.common_shape(
-                [x.shape for x, _ in stream.take(200)], request.settings.image_size
+            sample = [x.shape for x in stream.take(min(200, int(keep.sum())))]
+            shape = shape or pictures.common_shape(sample, request.settings.image_size)
+            inputs = cache.decoded(
+                f"{builder.data_dir} {theirs} {shape}",
+                functools.partial(_version, builder, keep),
+                (int(keep.sum()), *shape),
+                np.uint8,
+                functools.partial(_drain, stream, keep, shape),
             )
-            pictures.require_memory(count, shape)
-        inputs, labels = _drain(stream, shape)
-        if (labels >= 0).any():  # a competition's test split has its labels withheld
-            splits[ours] = Examples(inputs, names[labels]).take(labels >= 0)
-    source = arrays.as_source(splits)
+        else:
+            inputs = np.concatenate(list(_drain(stream, keep, None)))
+        splits[ours] = Examples(inputs, names[labels[keep]])
+    source = arrays.as_source(splits, request)
     if builder.name == "emnist":
         return emnist.upright(source, builder.builder_config.name)
     present = {label for split in splits.values() for label in split.labels.tolist()}
@@ -109,12 +123,13 @@ def _is_reachable(url: str) -> bool:
         return False
 
 
-def _drain(stream: Any, shape: tuple[int, ...] | None) -> tuple[np.ndarray, np.ndarray]:
-    """Pictures that already have the shape, and texts, come in batches; the others one by one."""
-    found = stream.element_spec[0].shape
-    is_ready = not found.rank or tuple(found) == shape
-    inputs, labels = [], []
-    for x, y in stream.batch(1024 if is_ready else 1).as_numpy_iterator():
-        inputs.append(x if is_ready or not shape else pictures.conformed(x, shape, "uint8"))
-        labels.append(y)
-    return np.concatenate(inputs), np.concatenate(labels)
+def _version(builder: Any, keep: np.ndarray) -> Any:
+    return cache.stamp(sorted(Path(builder.data_dir).iterdir())), zlib.crc32(keep.tobytes())
+
+
+def _drain(stream: Any, keep: np.ndarray, shape: tuple[int, ...] | None) -> Iterator[np.ndarray]:
+    """Pictures that all have one shape, and texts, come in batches; the others one by one."""
+    size = 256 if stream.element_spec.shape.is_fully_defined() else 1
+    for number, batch in enumerate(stream.batch(size).prefetch(2).as_numpy_iterator()):
+        if len(batch := batch[keep[number * size : (number + 1) * size]]):
+            yield pictures.resized(batch, shape) if shape else batch

@@ -80,7 +80,11 @@ def lay_out(
     code = [digest.of(own[name]) for own in owned for name in own if name != "dataset"]
     record |= {"code": code} if code else {}
     # A mistake in the last variant should not wait for the first to train.
-    data = [prepare(**settings, **changes).dataset.fingerprints for changes in _grid(vary)]
+    data: list[dict[str, str]] = []
+    for changes in _grid(vary):
+        if (dataset := prepare(**settings, **changes).dataset).fingerprints not in data:
+            dataset.announce()
+        data.append(dataset.fingerprints)
     # The same command, code and data find the same folder, and so go on where they stopped.
     name = hashlib.sha256(json.dumps([record, data], sort_keys=True).encode()).hexdigest()[:8]
     path = Path(run_dir) if run_dir else RUNS / f"compare-{name}"

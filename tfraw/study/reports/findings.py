@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfraw.data.dataset import Preprocessing, Split
+from tfraw.data.encoders import features
 from tfraw.inference.run import Run
 from tfraw.study.loaded_model import LoadedModel
 from tfraw.study.record import Recorded, record_batch
 from tfraw.study.reports import figures
 
-_SHOWN, _FOLLOWED, _RECORDED = 12, 8, 200
+_SHOWN, _FOLLOWED, _RECORDED, _COLUMNS = 12, 8, 200, 40
 _GATES = ("input_gate", "forget_gate", "output_gate")
 _CAN_STALL = ("relu", "sigmoid", "tanh")
 _UNSHOWN = ("scaling", "flatten", "Reshape")
@@ -22,6 +23,7 @@ _UNSHOWN = ("scaling", "flatten", "Reshape")
 class Example:
     picture: str | None
     tokens: list[str]
+    cells: dict[str, str]  # of a row of features
     label: str
     guess: str
     probability: float | None
@@ -61,6 +63,9 @@ class Findings:
 def find(run: Run, split: Split) -> Findings:
     data, task = run.preprocessing, run.task
     split = split.sample(min(5000, 1 + 20_000_000 // math.prod(task.output_shape)))
+    split = split.sample(
+        min(5000, 1 + 20_000_000 // max(math.prod(task.output_shape), math.prod(data.shape)))
+    )
     split = split.take(task.is_real(task.final(split.targets))) or split  # all may end in padding
     outputs, targets = task.final(run.evaluator.logits(split.inputs)), task.final(split.targets)
     answers = np.asarray(task.answer(outputs.astype(np.float64)))
@@ -71,9 +76,13 @@ def find(run: Run, split: Split) -> Findings:
     def example(row: int) -> Example:
         inputs, probability = split.inputs[row], task.prediction(answers[row]).get("probability")
         picture = figures.of_picture(inputs) if data.kind == "pictures" else None
-        tokens = [] if picture else _tokens(inputs, data)
+        picture = figures.of_image(figures.heat(inputs.T)) if data.kind == "sequences" else picture
+        cells = features.decoded(inputs, data)[:_COLUMNS] if data.kind == "features" else []
+        tokens = [f"{name}={cell} " for name, cell, _ in cells] or _tokens(inputs, data)
         label, guessed = (visible(task.text_of(each[row])) for each in (targets, guesses))
-        return Example(picture, tokens, label, guessed, probability)
+        return Example(
+            picture, tokens, {name: cell for name, cell, _ in cells}, label, guessed, probability
+        )
 
     is_pictures = data.kind == "pictures"
     fitting = 160_000 // split.inputs[0].size if is_pictures else 2 * run.settings.batch_size
@@ -103,10 +112,8 @@ def find(run: Run, split: Split) -> Findings:
 
 
 def _tokens(inputs: np.ndarray, data: Preprocessing) -> list[str]:
-    if data.is_text:
-        return [data.vocabulary[index] + " " * (data.kind == "words") for index in inputs if index]
-    names = data.columns or [f"x{number}" for number in range(1, len(inputs) + 1)]
-    return [f"{name}={value:.3g} " for name, value in zip(names[:40], inputs, strict=False)]
+    gap = " " * (data.kind == "words")
+    return [data.vocabulary[index] + gap for index in inputs if index] if data.is_text else []
 
 
 def visible(label: str) -> str:
@@ -142,6 +149,9 @@ def _journey(
     size = gradient if gradient.ndim == 1 else np.linalg.norm(gradient, axis=-1)
     if data.is_text:  # a token cannot change a little, so ask what fading it out would do
         size = np.abs(np.sum(first.gradient[row] * first.output[row], axis=-1))
+    if data.kind == "features":  # a column of words is several inputs
+        size = np.array([size[place].max() for *_, place in features.decoded(size, data)])
+    size = gradient.T if data.kind == "sequences" else size
     picture = figures.of_image(figures.heat(size)) if example.picture else None
     shares = (size / (size.max() or 1)).tolist()
     saliency = list(zip(example.tokens, shares, strict=False))  # a picture has no tokens

@@ -1,153 +1,227 @@
-"""Read a table's cells with Arrow: some columns as text, and the rest as one block of numbers."""
+"""Read a table's cells with Arrow. Workbooks and DataFrames take the same way, as CSV in memory."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import csv
+import functools
+import io
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import compute, csv
+import python_calamine
+from pyarrow import compute
+from pyarrow import csv as arrow_csv
 
 from tfraw import memory
-from tfraw.data.readers.tables.table_layout import LONGEST_ROW, Layout
-from tfraw.errors import TfrawError
+from tfraw.data.encoders import tokens
+from tfraw.data.readers.tables import layout as layouts
+from tfraw.errors import TfrawError, listed
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_LONGEST_ROW = 2**24  # bytes
+_DECIMAL_COMMA = r"^([-+]?\d*,(\d{1,2}|\d{4,})([eE].*)?|-?0,\d+)$"  # 1,234 could be either
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Row `i` holds `distinct[codes[i]]`, so each different cell is looked at only once."""
+
+    name: str
+    distinct: pa.Array
+    codes: np.ndarray
+    values: np.ndarray  # of the distinct cells: the number, NaN for a gap, or infinity for a word
+    is_numeric: bool
+
+    @functools.cached_property
+    def words(self) -> np.ndarray:
+        """The distinct cells, with every kind of gap as an empty one."""
+        return np.where(np.isnan(self.values), "", self.distinct.to_numpy(zero_copy_only=False))
+
+    def counts(self) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        for code, count in zip(*np.unique(self.codes, return_counts=True), strict=True):
+            counts[self.words[code]] = counts.get(self.words[code], 0) + int(count)
+        return counts
+
+    def cell(self, row: int) -> str:
+        return str(self.distinct[self.codes[row]].as_py())
+
+    def texts(self) -> np.ndarray:
+        return np.asarray(self.distinct.to_numpy(zero_copy_only=False)[self.codes], object)
+
+    def numbers(self) -> np.ndarray:
+        return self.values[self.codes]
 
 
 @dataclass(frozen=True)
-class Cells:
-    """The rows that hold anything. `numbers` has a column for each one that is not in `texts`."""
+class Table:
+    source: str
+    columns: tuple[Column, ...]
+    has_header: bool
+    row_numbers: np.ndarray  # counted from 1, below the header
+    notes: tuple[str, ...] = ()
 
-    path: Path
-    layout: Layout
-    texts: dict[int, np.ndarray]  # by column; arrays of strings, as objects
-    numbers: np.ndarray
+    def __len__(self) -> int:
+        return len(self.row_numbers)
 
-    def name(self, column: int) -> str:
-        return _name(self.layout, column)
+    def __getitem__(self, rows: Any) -> "Table":
+        columns = tuple(replace(column, codes=column.codes[rows]) for column in self.columns)
+        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
-    def matrix(self, columns: list[int]) -> np.ndarray:
-        """These columns as numbers, [rows, columns]: bytes if they all fit, or float32."""
-        late = {column: self._parsed(column) for column in columns if column in self.texts}
-        numeric = [column for column in range(len(self.layout.names)) if column not in self.texts]
-        place = {column: index for index, column in enumerate(numeric)}
-        if place:
-            matrix = np.take(self.numbers, [place.get(column, 0) for column in columns], axis=1)
-        else:
-            matrix = np.empty([len(self.numbers), len(columns)], np.uint8)
-        widest = np.result_type(matrix.dtype, *{values.dtype for values in late.values()})
-        matrix = matrix.astype(widest, copy=False)
-        for index, column in enumerate(columns):
-            if column in late:
-                matrix[:, index] = late[column]
-        if matrix.dtype.kind == "f" and not np.isfinite(matrix).all():
-            row, index = np.argwhere(~np.isfinite(matrix))[0]
-            raise TfrawError(
-                f"{self.path} has no number in data row {row + 1:,}, {self.name(columns[index])}; "
-                "fill it in, or remove the row"
-            )
-        return matrix
+    def problem(self, column: Column, is_bad: np.ndarray, what: str) -> list[str]:
+        """A line that names the first bad cells of a column, if it has any."""
+        rows = np.flatnonzero(is_bad)
+        cells = [f"{column.cell(r)[:40]!r} in data row {self.row_numbers[r]:,}" for r in rows[:3]]
+        more = f" and {len(rows) - 3:,} more" * (len(rows) > 3)
+        return [f"column {column.name!r} has {listed(cells)}{more}: {what}"] if cells else []
 
-    def _parsed(self, column: int) -> np.ndarray:
-        distinct, places = np.unique(self.texts[column], return_inverse=True)
-        values = []
-        for cell in distinct:
-            if self.layout.decimal == "," and "." in cell:  # a thousands separator
-                raise _not_a_number(self.path, self.name(column), cell)
-            try:
-                values.append(float(cell.replace(self.layout.decimal, ".") or "nan"))
-            except ValueError:
-                raise _not_a_number(self.path, self.name(column), cell) from None
-        return _narrowed(np.array(values, np.float32))[places]
+    def not_numbers(self, columns: list[Column], allows_gaps: bool = True) -> list[str]:
+        what = "expected a plain number, with no unit or thousands separator; see `ignore_columns`"
+        problems = []
+        for column in columns:
+            is_bad = np.isinf(column.values) if allows_gaps else ~np.isfinite(column.values)
+            problems += self.problem(column, is_bad[column.codes], what) if is_bad.any() else []
+        return problems
+
+    def refuse(self, problems: list[str]) -> None:
+        """Report all of the problems at once, if there are any."""
+        if problems:
+            raise TfrawError("\n  ".join([f"in {self.source},", *problems[:20]]))
 
 
-def read(path: Path, layout: Layout, as_text: set[int]) -> Cells:
-    size = path.stat().st_size
-    memory.require_for_data(
-        size,
-        f"{path}, a table of {size:,} bytes,",
-        "save fewer rows, or save it as .npz and set `max_examples`",
-    )
-    texts: dict[int, list[str]] = {column: [] for column in sorted(as_text)}
-    numeric = [column for column in range(len(layout.names)) if column not in texts]
-    blocks = []
-    for batch in _batches(path, layout, as_text):
-        if numeric:
-            block = batch.select(numeric).to_tensor(null_to_nan=True).to_numpy()
-        else:
-            block = np.empty([len(batch), 0], np.float32)
-        words = {
-            column: compute.utf8_trim_whitespace(batch[column]).to_numpy(zero_copy_only=False)
-            for column in texts
-        }
-        is_filled = np.any(
-            [~np.isnan(block).all(axis=1), *(cells != "" for cells in words.values())], axis=0
-        )
-        if any(layout.names) and words:  # files that were joined repeat their header
-            is_filled &= np.any([cells != layout.names[c] for c, cells in words.items()], axis=0)
-        blocks.append(_narrowed(block if is_filled.all() else block[is_filled]))
-        for column, cells in words.items():
-            texts[column].extend(cells[is_filled])
-    arrays = {column: np.array(cells, object) for column, cells in texts.items()}
-    return Cells(path, layout, arrays, np.concatenate(blocks))
+def read(given: Any, encoding: str | None, known_names: tuple[str, ...]) -> Table:
+    """A file, or a DataFrame."""
+    if not isinstance(given, Path):
+        text = given.to_csv(index=False, header=list(map(str, given.columns)))
+        return _of_text("the DataFrame", text, is_plain=True)
+    if given.suffix.lower() in WORKBOOKS:
+        return _of_text(str(given), _sheet_as_csv(given), known_names)
+    memory.require_for_data(given.stat().st_size, str(given), "save fewer rows, or an .npz")
+    if layouts.is_spaced(head := tokens.read_head(given, encoding)):
+        lines = tokens.read_file(given, encoding).splitlines()
+        return _of_text(str(given), "\n".join("\t".join(n.split()) for n in lines), known_names)
+    return _parsed(str(given), str(given), encoding, layouts.sniff(head, known_names))
 
 
-def _batches(path: Path, layout: Layout, as_text: set[int]) -> Iterator[pa.RecordBatch]:
+def of_rows(names: tuple[str, ...], rows: np.ndarray) -> Table:
+    if rows.shape[1] != len(names):
+        raise TfrawError(f"a row has {rows.shape[1]} cells; expected {listed(names, 30)}")
+    csv.writer(text := io.StringIO()).writerows([names, *rows.tolist()])
+    return _of_text("the array", text.getvalue(), is_plain=True)
+
+
+def _of_text(name: str, text: str, known: tuple[str, ...] = (), is_plain: bool = False) -> Table:
+    layout = layouts.sniff(text[:4_000_000], known, is_plain)
+    return _parsed(name, io.BytesIO(text.encode()), None, layout)
+
+
+def _sheet_as_csv(path: Path) -> str:
+    try:
+        book = python_calamine.CalamineWorkbook.from_path(path)
+        sheets = [book.get_sheet_by_name(name).to_python() for name in book.sheet_names]
+    except python_calamine.CalamineError as error:
+        raise TfrawError(f"cannot read {path} as a workbook: {error}") from None
+    if (count := sum(map(bool, sheets))) > 1:
+        raise TfrawError(f"{path} has {count} sheets with cells; save the table's sheet alone")
+    writer = csv.writer(text := io.StringIO())
+    for row in max(sheets, key=len):  # a workbook keeps even whole numbers as floats
+        writer.writerow(str(c).removesuffix(".0") if isinstance(c, float) else c for c in row)
+    return text.getvalue()
+
+
+def _parsed(name: str, source: Any, encoding: str | None, layout: layouts.Layout) -> Table:
+    if not layout.width:
+        raise TfrawError(f"{name} is empty")
     ragged = []
 
     def skip_if_empty(row: Any) -> str:
-        if not row.text.strip(f' \t"{layout.separator}'):
-            return "skip"
-        ragged.append(row)
-        return "error"
+        ragged.extend([row] if row.text.strip(f' \t"{layout.separator}') else [])
+        return "error" if ragged else "skip"
 
-    names = [str(column) for column in range(len(layout.names))]
-    types = {name: pa.string() if int(name) in as_text else pa.float32() for name in names}
+    names = [str(number) for number in range(layout.width)]
     try:
-        yield from csv.open_csv(
-            path,
-            csv.ReadOptions(
-                column_names=names, skip_rows=layout.skipped_lines, block_size=LONGEST_ROW
+        parsed = arrow_csv.read_csv(
+            source,
+            arrow_csv.ReadOptions(
+                column_names=names,
+                skip_rows=layout.skipped_lines,
+                block_size=_LONGEST_ROW,
+                encoding=encoding or "utf8",
             ),
-            csv.ParseOptions(
+            arrow_csv.ParseOptions(
                 delimiter=layout.separator,
                 quote_char='"' if layout.quotes else False,
-                newlines_in_values=not all(layout.numeric),
+                newlines_in_values=True,
+                ignore_empty_lines=layout.width > 1,
                 invalid_row_handler=skip_if_empty,
             ),
-            csv.ConvertOptions(column_types=types, decimal_point=layout.decimal),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+            ),
         )
-    except pa.ArrowInvalid as error:
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        cause = tokens.NOT_UTF8 if "UTF8" in str(error) else str(error)
         if ragged:
-            raise TfrawError(
-                f"{path} has {len(names)} columns, and this row has {ragged[0].actual_columns}: "
-                f"{ragged[0].text[:80]!r}; mend or remove it, and quote any text that holds the "
-                "separator"
-            ) from None
-        if found := re.search(r"column #(\d+).*invalid value '(.*)'", str(error), re.DOTALL):
-            raise _not_a_number(path, _name(layout, int(found[1])), found[2]) from None
-        cause = str(error)
-        if "straddl" in cause:
-            cause = f"a row is longer than {LONGEST_ROW:,} bytes, the limit"
-        elif "UTF8" in cause:
-            cause = "it is not UTF-8 text; save it as CSV UTF-8"
-        raise TfrawError(f"cannot read {path}: {cause}") from None
+            cause = (
+                f"it has {layout.width} columns, and this row has {ragged[0].actual_columns}: "
+                f"{ragged[0].text[:80]!r}; mend it, and quote any text that holds the separator"
+            )
+        elif "straddl" in cause or "Empty CSV" in cause or "Could not skip" in cause:
+            cause = f"it has no rows, or one of more than {_LONGEST_ROW:,} bytes, the limit"
+        raise TfrawError(f"cannot read {name}: {cause}") from None
+    return _without_other_rows(name, _columns(parsed, layout), layout)
 
 
-def _narrowed(numbers: np.ndarray) -> np.ndarray:
-    """Pixels are kept as bytes from the start, which is a quarter of the memory."""
-    with np.errstate(invalid="ignore"):
-        as_bytes = numbers.astype(np.uint8)
-    return as_bytes if np.array_equal(as_bytes, numbers) else numbers
+def _columns(parsed: pa.Table, layout: layouts.Layout) -> tuple[Column, ...]:
+    arrays = [column.combine_chunks() for column in parsed.columns]
+    cells = [compute.utf8_trim_whitespace(array.dictionary) for array in arrays]
+    commas = (np.mean(compute.match_substring_regex(c, _DECIMAL_COMMA)) for c in cells if len(c))
+    decimal = "," if any(share > 0.3 for share in commas) else "."
+    columns = []
+    for place, (array, distinct) in enumerate(zip(arrays, cells, strict=True)):
+        name = (layout.header and layout.header[place]) or str(place + 1)
+        codes = array.indices.to_numpy().astype(np.min_scalar_type(len(distinct)))
+        values, counts = _values(distinct, decimal), np.bincount(codes, minlength=len(distinct))
+        is_numeric = counts[np.isfinite(values)].sum() > 4 * counts[np.isinf(values)].sum()
+        columns.append(Column(name, distinct, codes, values, bool(is_numeric)))
+    return tuple(columns)
 
 
-def _name(layout: Layout, column: int) -> str:
-    return f"column {layout.names[column]!r}" if layout.names[column] else f"column {column + 1}"
+def _without_other_rows(name: str, columns: tuple[Column, ...], layout: layouts.Layout) -> Table:
+    """The table without the rows that are no examples, each kind of which is counted."""
+    count = len(columns[0].codes)
+
+    def rows_of(cells: list[str]) -> np.ndarray:
+        matches = np.ones(count, bool)
+        for column, cell in zip(columns, cells, strict=False):
+            if matches.any():
+                matches &= np.asarray(compute.equal(column.distinct, cell))[column.codes]
+        return matches
+
+    others = {"empty rows": rows_of([""] * layout.width)}
+    if layout.width == 1:  # an empty line is an empty text, unless it only ends the file
+        others["empty rows"] = np.logical_and.accumulate(others["empty rows"][::-1])[::-1]
+    elif layout.header and not all(cell.isdecimal() for cell in layout.header if cell):
+        others["repeats of the header"] = rows_of(layout.header)
+    totals = rows_of(["Total"]) | rows_of(["TOTAL"])
+    if totals.sum() == 1 and layout.width > 2:
+        others["totals"] = totals & (np.arange(count) == np.flatnonzero(~others["empty rows"])[-1])
+    counts = {"title rows": layout.titles, **{what: rows.sum() for what, rows in others.items()}}
+    notes = tuple(f"passed over {what}: {number:,}" for what, number in counts.items() if number)
+    table = Table(name, columns, bool(layout.header), 1 + np.arange(count), notes)
+    if (is_other := np.any(list(others.values()), axis=0)).all():
+        raise TfrawError(f"{name} has a header and no rows under it")
+    return table[~is_other] if is_other.any() else table
 
 
-def _not_a_number(path: Path, column: str, cell: str) -> TfrawError:
-    return TfrawError(
-        f"{path} has {cell[:40]!r} in {column}, where a plain number is expected, with no unit or "
-        "thousands separator; mend it, code its words as numbers, or remove the column"
+def _values(cells: pa.Array, decimal: str) -> np.ndarray:
+    is_number = compute.match_substring_regex(
+        cells, rf"^[-+]?(\d+\{decimal}?\d*|\{decimal}\d+)([eE][-+]?\d+)?$"
     )
+    is_gap = compute.is_in(compute.utf8_lower(cells), pa.array(layouts.GAPS))
+    spelt = compute.if_else(
+        is_number, compute.replace_substring(cells, ",", "."), compute.if_else(is_gap, "nan", "inf")
+    )
+    values = spelt.cast(pa.float64()).to_numpy()
+    return np.where(np.abs(values) > np.finfo(np.float32).max, np.inf, values)

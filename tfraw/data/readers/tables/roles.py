@@ -1,143 +1,128 @@
-"""Decide what each column of a table is: the label, the text, an id or an input."""
+"""Decide what each column of a training table is: the label, an input, or of no use."""
 
-import re
-from collections import Counter
+import itertools
 
 import numpy as np
 
-from tfraw.data.dataset import Preprocessing
-from tfraw.data.readers.tables.table_cells import Cells
-from tfraw.data.readers.tables.table_layout import TEXT_NAMES, Layout, key
+from tfraw.data.dataset import Request
+from tfraw.data.readers.tables import contents
+from tfraw.data.readers.tables.cells import Column, Table
+from tfraw.data.readers.tables.layout import LABEL_NAMES, TEXT_NAMES, WEAK_LABEL_NAMES, key
 from tfraw.errors import TfrawError, listed, unknown
 
-# A row's id says nothing about its class, except in a sorted file, where it gives the class away.
-_ID = re.compile(r"(?i:(.*[ _-]|image|row)?id|index|unnamed: 0)|.*[a-z](Id|ID)")
-_WHOLE_NUMBER = re.compile(r"-?\d+([.,]0*([eE]\+0+)?)?|\d\.\d+[eE]\+0\d")  # 7, 7.0, or 1.2e+01
-_PIXEL = re.compile(r"(pixel|pix|px|p)?\d*(x\d+)?")
+
+def chosen(table: Table, setting: str, choices: str | None) -> list[Column]:
+    """The columns that a setting names, with commas between them."""
+    by_name = {key(column.name): column for column in reversed(table.columns)}
+    by_place = {"first": table.columns[0], "last": table.columns[-1]}
+    by_name = by_place | {str(n): column for n, column in enumerate(table.columns, 1)} | by_name
+    names = [choices] if choices and key(choices) in by_name else (choices or "").split(",")
+    for name in names:
+        if name and key(name) not in by_name:
+            raise unknown(f"`{setting}`", name, [*(each.name for each in table.columns), *by_place])
+    return [by_name[key(name)] for name in names if name]
 
 
-def are_pixels(layout: Layout, columns: list[int]) -> bool:
-    """Whether the columns are named as pixels are, or not at all."""
-    return all(_PIXEL.fullmatch(key(layout.names[column])) for column in columns)
-
-
-def ids(layout: Layout) -> list[int]:
-    is_unnamed_index = any(layout.names) and not layout.names[0] and layout.numeric[0]
-    return [
-        c
-        for c, name in enumerate(layout.names)
-        if _ID.fullmatch(name) or (c == 0 and is_unnamed_index)
-    ]
-
-
-def names_of(layout: Layout, columns: list[int]) -> tuple[str, ...]:
-    return tuple(layout.names[column] for column in columns) if any(layout.names) else ()
-
-
-def chosen(
-    layout: Layout, setting: str, choice: str | None, usual_names: tuple[str, ...]
-) -> int | None:
-    """The column that a setting names, or else the one with a usual name."""
-    keys = [key(name) for name in layout.names]
-    if choice is None:
-        found = [column for column, name in enumerate(keys) if name in usual_names]
-        found = [column for column in found if keys[column] in usual_names[:2]] or found
-        if "x" in keys and len(keys) > 2:  # then y is a coordinate
-            found = [column for column in found if keys[column] != "y"]
-        if len(found) > 1:
-            raise TfrawError(
-                f"the label could be {' or '.join(layout.names[c] for c in found)}; "
-                f"choose with `{setting}`"
-            )
-        return found[0] if found else None
-    if key(choice) in keys:
-        return keys.index(key(choice))
-    ends = {"first": 1, "last": len(keys)}
-    number = int(choice) if choice.isdecimal() else ends.get(choice.lower(), 0)
-    if not 1 <= number <= len(keys):
-        known = [*filter(None, layout.names), *ends, f"1 to {len(keys)}"]
-        raise unknown(f"`{setting}`", choice, known)
-    return number - 1
-
-
-def guess_label(cells: Cells, columns: list[int], like: Preprocessing | None) -> int:
-    """The one column, of words or at either end, whose values repeat as classes do."""
-    if like and like.columns:  # or simply the one that the model does not take
-        others = [c for c in columns if key(cells.layout.names[c]) not in map(key, like.columns)]
-        if len(others) == 1:
-            return others[0]
-    counts = {column: Counter(cells.texts[column]) for column in columns if column in cells.texts}
-    rows, numeric = len(cells.numbers), cells.layout.numeric
-
-    def repeats_as_classes_do(column: int) -> bool:
-        is_discrete = not numeric[column] or all(map(_WHOLE_NUMBER.fullmatch, counts[column]))
-        return is_discrete and 2 <= len(counts[column]) <= max(2, rows / 2)
-
-    def could_be_corner_pixel(column: int) -> bool:
-        """It is nearly always black, or else takes many values."""
-        is_varied = numeric[column] and len(counts[column]) > 100
-        return len(columns) > 64 and (is_varied or max(counts[column].values()) >= 0.9 * rows)
-
-    likely = list(filter(repeats_as_classes_do, counts))
-    likely = [column for column in likely if not could_be_corner_pixel(column)] or likely
-    likely = [column for column in likely if not is_prose(cells, column)] or likely
-    ends = [c for c in likely if not cells.layout.numeric[c] and c in (columns[0], columns[-1])]
-    likely = ends if len(ends) == sum(not cells.layout.numeric[c] for c in likely) == 1 else likely
-    if len(likely) != 1:
+def assigned(
+    table: Table, label: list[Column], request: Request
+) -> tuple[list[Column], list[Column], list[str]]:
+    """The inputs and the label, and notes on why any other column is left out."""
+    text, kept, ignored = (
+        chosen(table, setting, getattr(request.settings, setting))
+        for setting in ("text_column", "keep_columns", "ignore_columns")
+    )
+    unused = dict.fromkeys(ignored, "as asked")
+    for column in (c for c in table.columns if c not in (*label, *text, *kept, *ignored)):
+        if contents.is_empty(column):
+            unused[column] = "empty"
+        elif len(table.columns) > 2 and contents.is_id(column):
+            unused[column] = "an id, or a count of the rows"
+    if len(columns := [column for column in table.columns if column not in unused]) < 2:
         raise TfrawError(
-            f"{cells.path} has no column named label, and {_candidates(cells, likely)}; "
-            "choose with `label_column=NAME`, or first or last"
+            f"{table.source} has one column to use; expected inputs and a label, separated by "
+            "commas, semicolons or tabs"
         )
-    return likely[0]
+    _refuse_a_spill(table, columns[-1])
+    label = label or [_guess_label(table, [c for c in columns if c not in (*text, *kept)])]
+    columns = [column for column in columns if column not in label]
+    sole = text[0] if text else _sole_input(table, columns, request)
+    for column in (c for c in columns if c is not sole and (sole or c not in kept)):
+        if reason := "beside a text or a picture" if sole else contents.why_no_feature(column):
+            unused[column] = reason
+    if not (inputs := [column for column in columns if column not in unused]):
+        raise TfrawError(f"no column of {table.source} is left to learn from; see `keep_columns`")
+    groups = {why: [c.name for c in unused if unused[c] == why] for why in unused.values()}
+    notes = [f"left out {listed(names, 30)}: {why}" for why, names in groups.items()]
+    return contents.in_pixel_order(inputs), label, notes
 
 
-def is_prose(cells: Cells, column: int) -> bool:
-    if cells.layout.numeric[column]:
-        return False
-    lengths = [(len(cell), len(cell.split())) for cell in cells.texts[column][:300]]
-    is_long = (np.mean(lengths, axis=0) > (25, 2.5)).any()
-    return bool(is_long) or key(cells.layout.names[column]) in TEXT_NAMES
+def _refuse_a_spill(table: Table, last: Column) -> None:
+    """A few words under no name, at the far end, are the rest of a text that has a separator."""
+    is_filled = ~np.isnan(last.numbers())
+    if last.name.isdecimal() and not last.is_numeric and is_filled.mean() < 0.2:
+        what = "the row spills over; quote any text that holds the separator"
+        table.refuse(table.problem(last, is_filled, what))
 
 
-def guess_text(cells: Cells, columns: list[int], like: Preprocessing | None) -> int:
-    worded = [column for column in columns if not cells.layout.numeric[column]]
-    for names in (like.columns if like else (), TEXT_NAMES[:1], TEXT_NAMES):
-        if len(named := [c for c in columns if key(cells.layout.names[c]) in map(key, names)]) == 1:
-            return named[0]
-    likely = [column for column in worded if len(worded) == 1 or is_prose(cells, column)]
-    if len(likely) != 1:
+def _sole_input(table: Table, columns: list[Column], request: Request) -> Column | None:
+    """The column that holds each whole example, as a text or a picture, if there is one."""
+    content = {column: contents.content_of(column) for column in columns}
+    likely = [column for column in columns if content[column] in ("pixels", "paths")]
+    prose = [column for column in columns if content[column] == "prose"]
+    named = [column for column in prose if key(column.name) in TEXT_NAMES]
+    is_alone = all(contents.why_no_feature(column) for column in columns)
+    is_text = (named and len(columns) <= 3) or (prose and is_alone)
+    if request.kind == "words" or (is_text and not (likely or request.kind or request.hint)):
+        likely = named or prose or [column for column in columns if not column.is_numeric]
+    if len(likely) > 1 or (request.kind == "words" and not likely):
         raise TfrawError(
-            f"{cells.path} has no column named text, and {_candidates(cells, likely)}; "
-            "rename one, or in training choose with `text_column`"
+            f"the input of {table.source} could be {spelt(likely) or 'no column'}; choose with "
+            "`text_column` or `ignore_columns`"
         )
-    return likely[0]
+    return next(iter(likely), None)
 
 
-def _candidates(cells: Cells, columns: list[int]) -> str:
-    names = " or ".join(map(cells.name, columns))
-    return f"it could be {names}" if names else "none looks like one"
+def _guess_label(table: Table, columns: list[Column]) -> Column:
+    """The column with a label's name, or else the only one that could well be the label."""
+    named = [column for column in columns if key(column.name) in LABEL_NAMES]
+    if len(columns) > 2 and any(key(column.name) == "x" for column in columns):
+        named = [column for column in named if key(column.name) != "y"]  # it is a coordinate
+    likely = [column for column in named if key(column.name) in LABEL_NAMES[:2]] or named
+    is_wide, last = len(columns) > 64, columns[-1]
+    ends = [c for c in dict.fromkeys((columns[0], last)) if contents.repeats(c, is_wide)]
+    weak = [column for column in columns if key(column.name) in WEAK_LABEL_NAMES]
+    is_certain = bool(likely or weak or ends)
+    if not likely and weak:
+        likely = [last] if last in weak else list(dict.fromkeys([*weak, *ends]))
+    elif not likely and not is_wide:
+        inner = [c for c in columns[1:-1] if table.has_header and contents.repeats(c, False)]
+        inner = [c for c in inner if not c.is_numeric or len(c.counts()) == 2]
+        measured = [last] * last.is_numeric  # a regression's label is usually last
+        likely = [column for column in columns if column in (*ends, *inner, *measured)]
+    likely = [c for c in likely or ends if not contents.is_wordy(c)] or likely or ends
+    one_hot = max((_one_hot_around(column, columns) for column in likely), key=len, default=[])
+    if len(likely) == 1 and is_certain and not one_hot:
+        return likely[0]
+    together = f". {listed(c.name for c in one_hot)} are one-hot: name them all, with commas"
+    raise TfrawError(
+        f"{table.source} has no column named label, and it could be {spelt(likely) or 'any'}; "
+        f"choose with `label_column=NAME`, or a number, first or last{together * bool(one_hot)}"
+    )
 
 
-def inputs_in_order(cells: Cells, columns: list[int], like: Preprocessing | None) -> list[int]:
-    """The columns that a run was trained on, found by name wherever they are."""
-    if not (like and like.columns and any(cells.layout.names)):
-        return _inputs_among(cells, columns)
-    places = {key(name): column for column, name in enumerate(cells.layout.names)}
-    if len(set(map(key, like.columns))) < len(like.columns):  # repeated names can only go by place
-        return columns
-    if missing := [name for name in like.columns if key(name) not in places]:
-        raise TfrawError(
-            f"{cells.path} lacks columns that the model was trained on: {listed(missing)}"
-        )
-    return [places[key(name)] for name in like.columns]
+def _one_hot_around(label: Column, columns: list[Column]) -> list[Column]:
+    runs = itertools.groupby(columns, lambda column: set(column.values[:4]) == {0, 1})
+    flags = next(run for is_flag, group in runs if label in (run := list(group)))
+    for start, stop in itertools.combinations(range(len(flags[:60]) + 1), 2):
+        group = flags[start:stop]
+        if (
+            len(group) > 1
+            and label in group
+            and (np.sum([c.numbers() for c in group], 0) == 1).all()
+        ):
+            return group
+    return []
 
 
-def _inputs_among(cells: Cells, columns: list[int]) -> list[int]:
-    """Pixels in the order of their numbers; features without any remark that never varies."""
-    names, numeric = cells.layout.names, cells.layout.numeric
-    numbers = [column for column in columns if numeric[column]]
-    if len(numbers) >= 64 and any(names) and are_pixels(cells.layout, numbers):
-        return sorted(
-            numbers, key=lambda c: [int(digits) for digits in re.findall(r"\d+", names[c])]
-        )
-    return [c for c in columns if numeric[c] or len(set(cells.texts[c]) - {""}) > 1] or columns
+def spelt(columns: list[Column]) -> str:
+    return " or ".join(f"column {column.name!r}" for column in columns[:12])

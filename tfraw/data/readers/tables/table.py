@@ -1,119 +1,135 @@
-"""CSV and TSV: a row for each example, holding pixels, numeric features or a text, and a label."""
+"""A table's rows as labelled examples, and as inputs for a trained run."""
 
-import re
-import unicodedata
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from tfraw.data.dataset import Examples, Preprocessing, Request, Source
-from tfraw.data.readers import arrays
-from tfraw.data.readers.tables import table_cells, table_columns, table_layout
-from tfraw.data.readers.tables.table_cells import Cells
-from tfraw.data.readers.tables.table_layout import LABEL_NAMES, Layout, key
-from tfraw.errors import TfrawError, listed
-
-_NO_NUMBER = re.compile(r"nan|n/?a|null|-?inf|#.*|[-?]", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A table to predict for."""
-
-    inputs: np.ndarray
-    ids: tuple[str, list[str]] | None  # the name and the values of its id column
+from tfraw.data import splitting
+from tfraw.data.dataset import Examples, Request, Source, TableForm
+from tfraw.data.readers import arrays, folders, picture_files
+from tfraw.data.readers.tables import cells, contents, matching, roles, targets
+from tfraw.data.readers.tables.cells import Column, Table
+from tfraw.data.readers.tables.layout import key
+from tfraw.errors import TfrawError
 
 
-def read(path: Path, request: Request) -> Source:
+def read(given: Any, request: Request, sizes: dict[str, int] | None = None) -> Source:
+    """A file or a DataFrame, which may hold several splits of these `sizes`, one after another."""
     settings, like = request.settings, request.like
-    named = [name for name in (settings.label_column, settings.text_column) if name]
-    layout = table_layout.sniff(path, (*named, *(like.columns if like else ())))
-    if len(layout.names) < 2:
-        raise TfrawError(
-            f"{path} has one column; expected inputs and a label, separated by commas, semicolons "
-            "or tabs"
-        )
-    label = table_columns.chosen(layout, "label_column", settings.label_column, LABEL_NAMES)
-    text = table_columns.chosen(layout, "text_column", settings.text_column, ())
-    cells, columns = _read(path, layout, {label, text}, all_text=request.wanted == "words")
-    if label is None:
-        label = table_columns.guess_label(cells, [c for c in columns if c != text], like)
-    columns = [column for column in columns if column != label]
-    if not columns or text == label:
-        raise TfrawError(
-            f"{path} has labels in {cells.name(label)}, and needs another column to learn from"
-        )
-    labels, notes = _labels(cells, label)
-
-    holds_prose = len(columns) <= 3 and any(table_columns.is_prose(cells, c) for c in columns)
-    if text is not None or request.wanted == "words" or (not like and holds_prose):
-        text = table_columns.guess_text(cells, columns, like) if text is None else text
-        columns = [text]
-        source = Source("words", {"train": Examples(cells.texts[text], labels)})
-        notes.append(f"texts are in {cells.name(text)}")
+    table = _open(given, request)
+    label = roles.chosen(table, "label_column", settings.label_column)
+    if like:
+        inputs, label = matching.matched(table, like, label, needs_label=True)
+        notes: list[str] = []
     else:
-        columns = table_columns.inputs_in_order(cells, columns, like)
-        splits = {"train": Examples(cells.matrix(columns), labels)}
-        source = arrays.as_source(splits, like, table_columns.are_pixels(layout, columns))
-    if unused := sorted(set(range(len(layout.names))) - {label, *columns}):
-        notes.append(f"not used: {listed(map(cells.name, unused))}")
-    names = () if source.kind == "pictures" else table_columns.names_of(layout, columns)
-    return replace(source, notes=(*notes, *source.notes), columns=names)
+        inputs, label, notes = roles.assigned(table, label, request)
+    answers = targets.read(table, label, inputs, request, notes)
+    everything = Examples(_inputs_of(table, inputs, given, request), answers)
+    sizes, splits, start = sizes or {"train": len(table)}, {}, 0
+    if sum(sizes.values()) != len(table):
+        raise TfrawError("the DataFrames have empty rows; drop them")
+    for name, size in sizes.items():
+        splits[name] = everything.take(slice(start, start := start + size))
+    source = _as_source(splits, request)
+    ids = (c.name for c in table.columns if c not in (*inputs, *label) and contents.is_id(c))
+    form = TableForm(_names(table.columns), table.has_header, _names(label), next(ids, None))
+    rows = f"{len(table):,} rows, {'under a' if table.has_header else 'with no'} header"
+    notes = [rows, *table.notes, *notes, *source.notes]
+    return replace(source, notes=tuple(notes), columns=_names(inputs), table=form)
 
 
-def read_unlabelled(path: Path, like: Preprocessing, label_column: str | None) -> Rows:
-    """The inputs of a table, whether or not it has labels too."""
-    layout = table_layout.sniff(path, like.columns)
-    cells, columns = _read(path, layout, set(), all_text=like.is_text)
-    label_keys = set(map(key, (*LABEL_NAMES, label_column or ""))) - {"", *map(key, like.columns)}
-    columns = [column for column in columns if key(layout.names[column]) not in label_keys]
-    named_ids = [column for column in table_columns.ids(layout) if layout.names[column]]
-    ids = (layout.names[named_ids[0]], cells.texts[named_ids[0]].tolist()) if named_ids else None
-    if like.is_text:
-        return Rows(cells.texts[table_columns.guess_text(cells, columns, like)], ids)
-    if not any(layout.names) and len(columns) == np.prod(like.shape) + 1:
-        label = table_columns.chosen(layout, "label_column", label_column, ())
-        columns.remove(table_columns.guess_label(cells, columns, like) if label is None else label)
-    return Rows(cells.matrix(table_columns.inputs_in_order(cells, columns, like)), ids)
+def read_frames(parts: dict[Any, Any], request: Request) -> Source:
+    """For each split a DataFrame, or one and its labels."""
+    import pandas
+
+    frames = []
+    for part in parts.values():
+        if isinstance(part, tuple | list) and arrays.is_frame(part[0]):
+            name = str(getattr(part[1], "name", None) or "label")
+            if name in map(str, part[0].columns) or np.shape(part[1]) != (len(part[0]),):
+                raise TfrawError(f"expected a label for each row, and no {name!r} among the inputs")
+            part = part[0].assign(**{name: np.asarray(part[1])})
+            request = replace(request, settings=replace(request.settings, label_column=name))
+        frames.append(part)
+        if not arrays.is_frame(part) or set(part.columns) != set(frames[0].columns):
+            raise TfrawError("every split must be a DataFrame, and have the same columns")
+    return read(pandas.concat(frames), request, dict(zip(parts, map(len, frames), strict=True)))
 
 
-def _read(
-    path: Path, layout: Layout, wanted_as_text: set[int | None], all_text: bool
-) -> tuple[Cells, list[int]]:
-    """The cells, and the columns that are neither ids nor empty."""
-    everything, ids = range(len(layout.names)), table_columns.ids(layout)
-    numeric = [column for column in everything if layout.numeric[column] and column not in ids]
-    # The first and the last may turn out to be labels, which must stay as they were written.
-    as_numbers = set() if all_text else set(numeric[1:-1]) - wanted_as_text
-    cells = table_cells.read(path, layout, set(everything) - as_numbers)
-    empty = [c for c, texts in cells.texts.items() if not layout.names[c] and not texts.any()]
-    return cells, [column for column in everything if column not in (*ids, *empty)]
+def read_unlabelled(given: Any, request: Request) -> tuple[Any, Column | None, tuple[str, ...]]:
+    """A table's inputs for a trained run, whether or not it has labels too; its ids, and notes."""
+    assert request.like
+    table = _open(given, request)
+    label = roles.chosen(table, "label_column", request.settings.label_column)
+    inputs, label = matching.matched(table, request.like, label, needs_label=False)
+    saved = key(request.like.table.id or "") if request.like.table else None
+    others = [column for column in table.columns if column not in (*inputs, *label)]
+    ids = [column for column in others if key(column.name) == saved]
+    ids += [column for column in others if contents.ID.fullmatch(column.name)]
+    ids += [column for column in inputs if contents.content_of(column) == "paths"]
+    return _inputs_of(table, inputs, given, request), next(iter(ids), None), table.notes
 
 
-def _labels(cells: Cells, column: int) -> tuple[np.ndarray, list[str]]:
-    """Labels and notes. Cat, cat and "cat." are one class, as are 1 and 1.0; a and A are two."""
-    labels = cells.texts[column]
-    counts = Counter(labels)
-    for label in counts:
-        if not label or (cells.layout.numeric[column] and _NO_NUMBER.fullmatch(label)):
-            raise TfrawError(
-                f"{cells.path} has no label in data row {np.argmax(labels == label) + 1:,}, "
-                f"{cells.name(column)}; fill it in, or remove the row"
-            )
-    if (len(counts) > 100 and len(counts) > len(labels) / 2) or max(map(len, counts)) > 200:
-        raise TfrawError(
-            f"the labels are not classes: {len(counts):,} different ones, such as "
-            f"{labels[0][:40]!r}, in {len(labels):,} rows; check `label_column`"
-        )
-    usual: dict[str, str] = {}
-    spelling = {}
-    for label, _ in counts.most_common():
-        alike = unicodedata.normalize("NFKC", label)
-        alike = re.sub(r"(?<=\d)[.,]0+$|\.$", "", alike.casefold()) if len(alike) > 1 else alike
-        spelling[label] = usual.setdefault(alike, label)
-    notes = [f"labels are in {cells.name(column)}"]
-    if merged := [f"{label} as {chosen}" for label, chosen in spelling.items() if label != chosen]:
-        notes.append(f"read {listed(merged)}")
-    return np.array([spelling[label] for label in labels]), notes
+def _open(given: Any, request: Request) -> Table:
+    settings, like = request.settings, request.like
+    known = (*(like.columns if like else ()), settings.label_column, settings.text_column)
+    return cells.read(given, settings.encoding, tuple(filter(None, known)))
+
+
+def _inputs_of(table: Table, columns: list[Column], given: Any, request: Request) -> Any:
+    """Texts, paths, an array of pixels, or for features the columns themselves."""
+    content = contents.content_of(columns[0]) if len(columns) == 1 else None
+    if request.kind == "words" or (content == "prose" and not request.kind):
+        return columns[0].texts()
+    if content == "paths":
+        return _found(table, columns[0], given.parent if isinstance(given, Path) else Path())
+    if content == "pixels":
+        return arrays.as_inputs([np.array(cell.split(), np.float32) for cell in columns[0].texts()])
+    if request.kind == "features" or not (request.kind or _are_pixels(table, columns, request)):
+        return replace(table, columns=tuple(columns))
+    table.refuse(table.not_numbers(columns, allows_gaps=False))
+    values = np.concatenate([column.values[np.isfinite(column.values)] for column in columns])
+    dtype = np.uint8 if np.array_equal(values.clip(0, 255).round(), values) else np.float32
+    by_column = [np.nan_to_num(c.values, posinf=0).astype(dtype)[c.codes] for c in columns]
+    return np.ascontiguousarray(np.array(by_column).T)
+
+
+def _as_source(splits: dict[str, Examples], request: Request) -> Source:
+    inputs = splits["train"].inputs
+    if isinstance(inputs, Table):
+        return Source("features", splits)
+    if isinstance(inputs[0], Path):
+        for name, split in splits.items():
+            splits[name] = split.take(splitting.kept(split.labels, request.settings))
+        return picture_files.read(splits, request, [])
+    kind = "pictures" if inputs.ndim > 1 else "words"
+    return replace(arrays.as_source(splits, request, kind), origin="table")
+
+
+def _are_pixels(table: Table, columns: list[Column], request: Request) -> bool:
+    if not (contents.are_named_as_pixels(columns) and all(c.is_numeric for c in columns)):
+        return False
+    is_said = request.hint != "features" and columns[0].name.lower().startswith(("pix", "px"))
+    sample = np.column_stack([c.values[c.codes[:: 1 + len(table) // 500]] for c in columns])
+    hinted = replace(request, hint="pictures") if is_said else request
+    return bool(np.isfinite(sample).all()) and arrays.are_flat_pictures(sample, hinted)
+
+
+def _found(table: Table, column: Column, folder: Path) -> np.ndarray:
+    """Each path from the table's folder, or else the one file of that name below it."""
+    paths = [folder / cell.replace("\\", "/") for cell in column.texts()]
+    if not all(path.is_file() for path in paths):
+        files = folders.files_in(folder)
+        counts = Counter(file.name for file in files)
+        below = {file.name: file for file in files if counts[file.name] == 1}
+        paths = [path if path.is_file() else below.get(path.name, path) for path in paths]
+    is_missing = np.array([not path.is_file() for path in paths])
+    table.refuse(table.problem(column, is_missing, f"{folder} has no such picture, or several"))
+    return np.array(paths, object)
+
+
+def _names(columns: Any) -> tuple[str, ...]:
+    return tuple(column.name for column in columns)

@@ -1,0 +1,88 @@
+"""Find a trained run's columns in another table. What each one is was decided in training."""
+
+import math
+
+from tfraw.data.dataset import Preprocessing
+from tfraw.data.readers.tables import contents, roles
+from tfraw.data.readers.tables.cells import Column, Table
+from tfraw.data.readers.tables.layout import LABEL_NAMES, WEAK_LABEL_NAMES, key
+from tfraw.errors import TfrawError, listed
+
+
+def matched(
+    table: Table, data: Preprocessing, label: list[Column], needs_label: bool
+) -> tuple[list[Column], list[Column]]:
+    """The inputs and the label: by name, by place, or last of all by what they hold."""
+    by_name = _by_training_name(table, data)
+    missing = [name for name in data.columns if key(name) not in by_name]
+    if data.columns and not missing:
+        inputs = [by_name[key(name)] for name in data.columns]
+        saved = data.table.labels if data.table else ()
+        label = label or [by_name[key(name)] for name in saved if key(name) in by_name]
+        if needs_label and not label:
+            label = [_label_among(table, [c for c in table.columns if c not in inputs], data)]
+        return inputs, label
+    if by_name and missing and data.kind == "features":
+        raise TfrawError(
+            f"{table.source} lacks columns that the model was trained on: {listed(missing)}"
+        )
+
+    is_id = contents.is_id if data.rules > 1 else lambda column: contents.ID.fullmatch(column.name)
+    usable = [c for c in table.columns if not (c in label or contents.is_empty(c) or is_id(c))]
+    sole = _sole_input(table, usable, data)
+    others = [column for column in usable if column is not sole]
+    is_square = any(math.sqrt(len(usable) / channels) % 1 == 0 for channels in (1, 3))
+    is_bare = len(usable) == (len(data.columns) or math.prod(data.shape))
+    if not label and (needs_label or not (sole or is_bare or (is_square and len(data.shape) == 3))):
+        named = [c for c in others if key(c.name) in (*LABEL_NAMES, *WEAK_LABEL_NAMES)]
+        ends = others if sole else list(dict.fromkeys(others[:1] + others[-1:]))
+        label = [_label_among(table, named or ends, data)]
+    inputs = [sole] if sole else [column for column in usable if column not in label]
+    if data.features and len(inputs) != len(data.features):
+        raise TfrawError(
+            f"{table.source} has {len(inputs)} inputs; expected {listed(data.columns)}"
+        )
+    return contents.in_pixel_order(inputs), label
+
+
+def _by_training_name(table: Table, data: Preprocessing) -> dict[str, Column]:
+    """Where either table has no header, one with as many columns has them in the same places."""
+    form, keys = data.table, [key(name) for name in data.columns]
+    if len(set(keys)) < len(keys):  # repeated names can only go by place
+        return {}
+    if table.has_header and (form is None or form.has_header):
+        return {key(column.name): column for column in table.columns}
+    for names in (form.names, [n for n in form.names if n not in form.labels]) if form else ():
+        if len(names) == len(table.columns) > 1:
+            return dict(zip(map(key, names), table.columns, strict=True))
+    return {}
+
+
+def _sole_input(table: Table, columns: list[Column], data: Preprocessing) -> Column | None:
+    if not data.is_text:
+        return next((c for c in columns if contents.content_of(c) in ("paths", "pixels")), None)
+    prose = [column for column in columns if contents.content_of(column) == "prose"]
+    likely = prose or sorted(columns, key=lambda column: len(" ".join(column.texts()[:300])))[-1:]
+    # Alone, a short first cell could be a text as well as a header, and every id hangs on that.
+    is_alone = len(table.columns) == 1 and not table.has_header
+    if len(likely) != 1 or (is_alone and len(likely[0].texts()[0].split()) < 4):
+        name = data.columns[0] if data.columns and not data.columns[0].isdecimal() else "text"
+        raise TfrawError(f"cannot tell where the texts of {table.source} are; head them {name!r}")
+    return likely[0]
+
+
+def _label_among(table: Table, columns: list[Column], data: Preprocessing) -> Column:
+    """The one that holds the run's classes."""
+    known = {label.casefold() for label in data.classes}
+    found = {c: {word.casefold().removesuffix(".0") for word in c.counts()} for c in columns}
+    fitting = [column for column in columns if found[column] <= known] or columns
+    likely = [column for column in fitting if len(found[column]) > 1] or fitting
+    likely = [column for column in likely if key(column.name) in LABEL_NAMES] or likely
+    if len(likely) > 1:
+        likely = [column for column in likely if contents.repeats(column, True)] or likely
+    if len(likely) != 1:
+        raise TfrawError(
+            f"the label of {table.source} could be {roles.spelt(likely) or 'missing'}; choose with "
+            "`label_column`"
+        )
+    return likely[0]
