@@ -92,7 +92,7 @@ def load_other(
     first, *rest = parts = [encoding.encode(each, like, source.origin) for each in chosen]
     if rest:
         first = Split(*(np.concatenate([vars(part)[n] for part in parts]) for n in vars(first)))
-    return split, first, tuple(note for note in source.notes if "passed over" in note)
+    return split, first, tuple(n for n in source.notes if "passed over" in n or "never saw" in n)
 
 
 def _request(settings: Settings, like: Preprocessing | None) -> Request:

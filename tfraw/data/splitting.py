@@ -37,7 +37,7 @@ def complete(source: Source, seed: int, rules: int = 2) -> tuple[dict[str, Examp
     groups = _first_copies(train.inputs) if rules > 1 else everyone
     notes = []
     if copies := np.count_nonzero(groups != everyone):
-        notes = [f"{copies:,} examples are copies, and stay in the split of their original"]
+        notes = [f"copies stay in the split of their original: {copies:,}"]
     held = _held_out(train.labels, groups, len(missing), seed)
     if held is None and copies:
         notes = ["too few examples differ to keep copies in one split, so the scores mean little"]

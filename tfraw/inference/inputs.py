@@ -5,7 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +50,15 @@ class Reader:
         data = self.data
         if isinstance(given, Image.Image):
             yield self._picture(name, given)
-        elif arrays.is_frame(given):
+        elif arrays.is_frame(given) and (data.kind, given.shape) != ("sequences", data.shape):
             yield from self._table(given, name)
+        elif data.features and _is_named_row(given):
+            from tfraw.data.readers.tables import cells, matching
+
+            names, row = zip(*given.items(), strict=True)
+            table = cells.of_rows(tuple(map(str, names)), np.array([row], object))
+            columns, _ = matching.matched(table, data, [], needs_label=False)
+            yield Item(name, self._encoded(replace(table, columns=tuple(columns)), "table")[0])
         elif not isinstance(given, str | os.PathLike):
             yield from self._array(arrays.as_inputs(given))
         elif data.is_text and isinstance(given, str) and not _is_path(given):
@@ -66,6 +73,8 @@ class Reader:
                 yield from self.items(each)
         elif path.suffix.lower() in pictures.SUFFIXES:
             yield self._picture(name, path)
+        elif path.suffix.lower() in (".npy", ".npz"):
+            raise TfrawError(f"predict reads arrays from Python; pass it np.load({name!r})")
         elif data.is_text and path.suffix.lower() not in _TABLES:
             text = tokens.read_file(path, self.request.settings.encoding)
             yield Item(name, tokens.encode_words([text], data)[0], row_id=("Id", path.stem))
@@ -118,6 +127,11 @@ class Reader:
         if isinstance(inputs, np.ndarray):
             inputs = arrays.in_form(inputs, self.data.kind, self.data.shape, self.data.planes)
         return encoding.encode_inputs(inputs, self.data, origin)
+
+
+def _is_named_row(given: Any) -> bool:
+    """A dict, or a pandas Series, of one row's cells by their columns' names."""
+    return hasattr(given, "items") and any(isinstance(name, str) for name, _ in given.items())
 
 
 def _as_people_count(path: Path) -> list[Any]:

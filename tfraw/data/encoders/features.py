@@ -11,7 +11,7 @@ from tfraw.data import rows
 from tfraw.data.dataset import Feature, Preprocessing
 from tfraw.errors import TfrawError
 
-_MOST_CATEGORIES = 100  # of a column; the rarer ones share the place of the unseen
+MOST_CATEGORIES = 100  # of a column; the rarer ones share the place of the unseen
 
 
 def fit(inputs: Any) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def _fit_column(column: Any) -> Feature:
     counts: Counter[str] = Counter()
     for word, count in column.counts().items():
         counts[category_of(word)] += count
-    commonest = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_CATEGORIES]
+    commonest = sorted(counts, key=lambda word: (-counts[word], word))[:MOST_CATEGORIES]
     return Feature(categories=tuple(commonest))
 
 

@@ -77,7 +77,7 @@ class Table:
         return [f"column {column.name!r} has {listed(cells)}{more}: {what}"] if cells else []
 
     def not_numbers(self, columns: list[Column], allows_gaps: bool = True) -> list[str]:
-        what = "expected a plain number, with no unit or thousands separator; see `ignore_columns`"
+        what = "expected a plain number, with no unit or thousands separator"
         problems = []
         for column in columns:
             is_bad = np.isinf(column.values) if allows_gaps else ~np.isfinite(column.values)

@@ -3,6 +3,7 @@
 import math
 
 from tfraw.data.dataset import Preprocessing
+from tfraw.data.encoders import features
 from tfraw.data.readers.tables import contents, roles
 from tfraw.data.readers.tables.cells import Column, Table
 from tfraw.data.readers.tables.layout import LABEL_NAMES, WEAK_LABEL_NAMES, key
@@ -20,7 +21,14 @@ def matched(
         saved = data.table.labels if data.table else ()
         label = label or [by_name[key(name)] for name in saved if key(name) in by_name]
         if needs_label and not label:
-            label = [_label_among(table, [c for c in table.columns if c not in inputs], data)]
+            others = [column for column in table.columns if column not in inputs]
+            named = [column for column in others if key(column.name) in LABEL_NAMES]
+            if saved and not named:  # a column that is merely left over may be anything
+                raise TfrawError(
+                    f"{table.source} has no column {listed(map(repr, saved))} to score against; "
+                    "name its label with `label_column`, or use predict"
+                )
+            label = [_label_among(table, named or others, data)]
         return inputs, label
     if by_name and missing and data.kind == "features":
         raise TfrawError(
@@ -43,6 +51,21 @@ def matched(
             f"{table.source} has {len(inputs)} inputs; expected {listed(data.columns)}"
         )
     return contents.in_pixel_order(inputs), label
+
+
+def unseen_words(inputs: list[Column], data: Preprocessing) -> list[str]:
+    """A note for each column with words that the model cannot tell apart."""
+    notes = []
+    for column, feature in zip(inputs, data.features, strict=False):
+        if 0 < len(feature.categories) < features.MOST_CATEGORIES:
+            words = [
+                w for w in column.counts() if features.category_of(w) not in feature.categories
+            ]
+            said = (
+                f"column {column.name!r} has {listed(map(repr, words))}, which training never saw"
+            )
+            notes += [said] if words else []
+    return notes
 
 
 def _by_training_name(table: Table, data: Preprocessing) -> dict[str, Column]:

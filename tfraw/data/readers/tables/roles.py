@@ -1,6 +1,7 @@
 """Decide what each column of a training table is: the label, an input, or of no use."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,6 +54,8 @@ def assigned(
         raise TfrawError(f"no column of {table.source} is left to learn from; see `keep_columns`")
     groups = {why: [c.name for c in unused if unused[c] == why] for why in unused.values()}
     notes = [f"left out {listed(names, 30)}: {why}" for why, names in groups.items()]
+    graded = [c for c in kept if np.isinf(c.values).any() and len(c.values) <= 30]  # 0, 1, 2, 3+
+    inputs = [replace(c, is_numeric=False) if c in graded else c for c in inputs]
     return contents.in_pixel_order(inputs), label, notes
 
 
@@ -105,7 +108,8 @@ def _guess_label(table: Table, columns: list[Column]) -> Column:
         return likely[0]
     together = f". {listed(c.name for c in one_hot)} are one-hot: name them all, with commas"
     raise TfrawError(
-        f"{table.source} has no column named label, and it could be {spelt(likely) or 'any'}; "
+        f"{table.source} has no column named label, and it could be {spelt(likely) or 'any'}"
+        f"{' or another' * bool(likely)}; "
         f"choose with `label_column=NAME`, or a number, first or last{together * bool(one_hot)}"
     )
 

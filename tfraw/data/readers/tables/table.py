@@ -23,7 +23,7 @@ def read(given: Any, request: Request, sizes: dict[str, int] | None = None) -> S
     label = roles.chosen(table, "label_column", settings.label_column)
     if like:
         inputs, label = matching.matched(table, like, label, needs_label=True)
-        notes: list[str] = []
+        notes = matching.unseen_words(inputs, like)
     else:
         inputs, label, notes = roles.assigned(table, label, request)
     answers = targets.read(table, label, inputs, request, notes)
@@ -62,15 +62,19 @@ def read_frames(parts: dict[Any, Any], request: Request) -> Source:
 def read_unlabelled(given: Any, request: Request) -> tuple[Any, Column | None, tuple[str, ...]]:
     """A table's inputs for a trained run, whether or not it has labels too; its ids, and notes."""
     assert request.like
+    saved = key(request.like.table.id or "") if request.like.table else None
+    if arrays.is_frame(given) and (index := given.index.name) and index not in given.columns:
+        is_id = key(str(index)) == saved or contents.ID.fullmatch(str(index))
+        given = given.reset_index() if is_id else given
     table = _open(given, request)
     label = roles.chosen(table, "label_column", request.settings.label_column)
     inputs, label = matching.matched(table, request.like, label, needs_label=False)
-    saved = key(request.like.table.id or "") if request.like.table else None
     others = [column for column in table.columns if column not in (*inputs, *label)]
     ids = [column for column in others if key(column.name) == saved]
     ids += [column for column in others if contents.ID.fullmatch(column.name)]
     ids += [column for column in inputs if contents.content_of(column) == "paths"]
-    return _inputs_of(table, inputs, given, request), next(iter(ids), None), table.notes
+    notes = (*table.notes, *matching.unseen_words(inputs, request.like))
+    return _inputs_of(table, inputs, given, request), next(iter(ids), None), notes
 
 
 def _open(given: Any, request: Request) -> Table:

@@ -32,7 +32,9 @@ def read(
         few = 100 if is_classes else 2
         is_regression = labels.are_measurements(column.numbers(), few, f"column {names}")
     numeric = [c for c in inputs if not request.like and (c.is_numeric or contents.has_units(c))]
-    table.refuse(problems + table.not_numbers(numeric + label * (is_regression or len(label) > 1)))
+    if wrong := table.not_numbers(numeric):
+        problems += [*wrong, "mend it, or see `ignore_columns`, or `keep_columns` for categories"]
+    table.refuse(problems + table.not_numbers(label * (is_regression or len(label) > 1)))
     notes.append(f"the label is column {names}")
     if not is_regression and len(label) == 1:
         return _classes(column.texts(), notes)
