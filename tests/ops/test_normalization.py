@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given
@@ -54,3 +55,19 @@ class TestNormalize:
         check_modes(
             ops.normalize, **arguments(random(0), [2, 3, 5, 4], -1), mean=mean, variance=variance
         )
+
+
+class TestLayerNorm:
+    def test_by_hand(self):
+        x, gamma, beta = tf.constant([[1.0, 3.0], [50.0, 10.0]]), [1.0, 2.0], [0.0, 5.0]
+        y = ops.layer_norm(x, tf.constant(gamma), tf.constant(beta), epsilon=0)
+        assert_close(y, [[-1, 5 + 2], [1, 5 - 2]])
+
+    @given(randoms, shapes)
+    def test_values_and_gradients(self, random, shape):
+        x, (gamma, beta) = random.normal(size=shape), random.normal(size=[2, shape[-1]])
+        check(ops.layer_norm, x=x + np.arange(shape[-1]), gamma=gamma, beta=beta)
+
+    def test_modes_agree(self):
+        x, gamma, beta = random(0).normal(size=[3, 2, 3, 4])
+        check_modes(ops.layer_norm, x=x, gamma=gamma[0, 0], beta=beta[0, 0])

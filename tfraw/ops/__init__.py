@@ -5,6 +5,7 @@ any TensorFlow program.
 """
 
 from tfraw.ops.activations import antirectifier, gelu, leaky_relu, relu, sigmoid, softmax, tanh
+from tfraw.ops.attention import attention, rotary
 from tfraw.ops.convolution import conv2d
 from tfraw.ops.linear import dense, embedding, flatten, time_distributed
 from tfraw.ops.losses import (
@@ -17,7 +18,7 @@ from tfraw.ops.losses import (
     mean_squared_error,
     sparse_cross_entropy,
 )
-from tfraw.ops.normalization import batch_norm, normalize
+from tfraw.ops.normalization import batch_norm, layer_norm, normalize
 from tfraw.ops.pooling import average_pool, global_average_pool, max_pool
 from tfraw.ops.randomness import Key, dropout, noise
 from tfraw.ops.recurrent import lstm, lstm_cell, rnn
@@ -27,6 +28,7 @@ __all__ = [
     "Key",
     "accuracy",
     "antirectifier",
+    "attention",
     "augment",
     "average_pool",
     "batch_norm",
@@ -42,6 +44,7 @@ __all__ = [
     "global_average_pool",
     "l1_penalty",
     "l2_penalty",
+    "layer_norm",
     "leaky_relu",
     "lstm",
     "lstm_cell",
@@ -51,6 +54,7 @@ __all__ = [
     "normalize",
     "relu",
     "rnn",
+    "rotary",
     "sigmoid",
     "softmax",
     "sparse_cross_entropy",

@@ -78,6 +78,7 @@ _ROW = _real([-2, -0.5, 1, 3])
 _LOGITS, _LABELS = _real([2, 1, 0], [0, 3, 1]), np.array([0, 2])
 _PICTURE = _picture([1, 5, 2, 0], [3, 4, 8, 6])
 _BATCH, _GAMMA, _BETA = _real([1, 10], [2, 30], [6, 20]), _real(1, 2), _real(0, 5)
+_PAIRS = _real([[1, 0], [0, 1], [1, 1]])
 _SEQUENCE, _ZERO = _real([[1], [2], [-1]]), _real([0])
 
 _add(
@@ -120,6 +121,7 @@ _add(
     gamma=_GAMMA,
     beta=_BETA,
 )
+_add(ops.layer_norm, "x gamma beta", x=_BATCH.T, gamma=_real(1, 2, 1), beta=_real(0, 5, 0))
 _add(ops.noise, "", shape=[1, 4], key=Key(seed=1))
 _add(ops.dropout, "x", x=_ROW, rate=0.5, key=Key(seed=1))
 _add(ops.warp, "x", x=_PICTURE, transforms=_real([[1, 0, 0], [0, 1, 0.5]]))
@@ -148,3 +150,12 @@ _add(
     bias=_real(0.1),
     hidden=_ZERO,
 )
+_add(
+    ops.attention,
+    "queries keys values",
+    queries=_PAIRS,
+    keys=_PAIRS,
+    values=10 * _PAIRS,
+    causal=True,
+)
+_add(ops.rotary, "x", x=_PAIRS)

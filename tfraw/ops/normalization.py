@@ -1,4 +1,7 @@
-"""Batch normalisation (Ioffe and Szegedy, 2015): `batch_norm` trains, `normalize` evaluates."""
+"""Layer normalisation, and batch normalisation (Ioffe and Szegedy, 2015).
+
+Of the latter, `batch_norm` trains and `normalize` evaluates.
+"""
 
 import tensorflow as tf
 
@@ -47,6 +50,22 @@ def batch_norm(
     variance = replicas.all_reduce(squares) / count
     y = normalize(x, mean, variance, gamma, beta, epsilon, axis)
     return y, tf.stop_gradient(mean), tf.stop_gradient(variance)
+
+
+@op()
+def layer_norm(
+    x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor | None = None, epsilon: float = 1e-5
+) -> tf.Tensor:
+    """Standardise each row by its own statistics, whatever its batch (Ba and others, 2016).
+
+    mean = mean(x), variance = mean((x - mean)^2), over the last axis
+    y = (x - mean) / sqrt(variance + epsilon) * gamma + beta
+    """
+    centred = tf.cast(x, gamma.dtype)
+    centred -= tf.reduce_mean(centred, axis=-1, keepdims=True)
+    variance = tf.reduce_mean(tf.square(centred), axis=-1, keepdims=True)
+    y = centred * tf.math.rsqrt(variance + epsilon) * gamma
+    return tf.cast(y if beta is None else y + beta, x.dtype)
 
 
 def _along(axis: int, features: tf.Tensor, x: tf.Tensor) -> tf.Tensor:

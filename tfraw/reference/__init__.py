@@ -14,6 +14,7 @@ from tfraw.reference.activations import (
     softmax,
     tanh,
 )
+from tfraw.reference.attention import attention, rotary
 from tfraw.reference.linear import dense, embedding, flatten, time_distributed
 from tfraw.reference.losses import (
     accuracy,
@@ -25,7 +26,7 @@ from tfraw.reference.losses import (
     mean_squared_error,
     sparse_cross_entropy,
 )
-from tfraw.reference.normalization import batch_norm, normalize
+from tfraw.reference.normalization import batch_norm, layer_norm, normalize
 from tfraw.reference.randomness import dropout, noise
 from tfraw.reference.recurrent import lstm, lstm_cell, rnn
 from tfraw.reference.warping import augment, warp
@@ -34,6 +35,7 @@ from tfraw.reference.windows import average_pool, conv2d, global_average_pool, m
 __all__ = [
     "accuracy",
     "antirectifier",
+    "attention",
     "augment",
     "average_pool",
     "batch_norm",
@@ -49,6 +51,7 @@ __all__ = [
     "global_average_pool",
     "l1_penalty",
     "l2_penalty",
+    "layer_norm",
     "leaky_relu",
     "lstm",
     "lstm_cell",
@@ -58,6 +61,7 @@ __all__ = [
     "normalize",
     "relu",
     "rnn",
+    "rotary",
     "sigmoid",
     "softmax",
     "sparse_cross_entropy",

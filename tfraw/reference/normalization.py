@@ -1,4 +1,4 @@
-"""Batch normalisation."""
+"""Batch and layer normalisation."""
 
 import numpy as np
 
@@ -49,6 +49,20 @@ def batch_norm(
         return {"x": dx, "gamma": d["gamma"], "beta": d["beta"]}
 
     return (y, mean, variance), backward
+
+
+def layer_norm(x: Array, gamma: Array, beta: Array | None = None, epsilon: float = 1e-5) -> Result:
+    deviation = np.sqrt(x.var(-1, keepdims=True) + epsilon)
+    standard = (x - x.mean(-1, keepdims=True)) / deviation
+
+    def backward(dy: Array) -> Gradients:
+        # Whatever would only shift or stretch a row is undone, so it is taken out of the gradient.
+        d, rows = dy * gamma, _other_axes(x, -1)
+        dx = d - d.mean(-1, keepdims=True) - standard * (d * standard).mean(-1, keepdims=True)
+        gradients = {"x": dx / deviation, "gamma": (dy * standard).sum(rows)}
+        return gradients if beta is None else {**gradients, "beta": dy.sum(rows)}
+
+    return standard * gamma + (0 if beta is None else beta), backward
 
 
 def _other_axes(x: Array, axis: int) -> tuple[int, ...]:

@@ -1,0 +1,49 @@
+"""Attention, and rotary positions."""
+
+import numpy as np
+
+from tfraw.reference.conventions import Array, Gradients, Result
+
+
+def attention(
+    queries: Array,
+    keys: Array,
+    values: Array,
+    heads: int = 1,
+    causal: bool = False,
+    lengths: Array | None = None,
+) -> Result:
+    q, k, v = (x.reshape(*x.shape[:2], heads, -1) for x in (queries, keys, values))
+    scale = 1 / np.sqrt(q.shape[-1])
+    scores = scale * np.einsum("nthd,nshd->nhts", q, k)
+    t, s = np.ogrid[: q.shape[1], : k.shape[1]]
+    is_seen = (s <= t) | (not causal)
+    if lengths is not None:
+        is_seen = is_seen & (s < lengths[:, None, None, None])
+    largest = np.where(is_seen, scores, -np.inf).max(-1, keepdims=True)
+    powers = np.exp(np.where(is_seen, scores - largest, -np.inf))
+    weights = powers / np.maximum(powers.sum(-1, keepdims=True), 1)  # under 1 only if none is seen
+
+    def backward(dy: Array) -> Gradients:
+        dy = dy.reshape(*dy.shape[:2], heads, -1)
+        d_weights = np.einsum("nthd,nshd->nhts", dy, v)
+        d_scores = scale * weights * (d_weights - (d_weights * weights).sum(-1, keepdims=True))
+        return {
+            "queries": np.einsum("nhts,nshd->nthd", d_scores, k).reshape(queries.shape),
+            "keys": np.einsum("nhts,nthd->nshd", d_scores, q).reshape(keys.shape),
+            "values": np.einsum("nhts,nthd->nshd", weights, dy).reshape(values.shape),
+        }
+
+    return np.einsum("nhts,nshd->nthd", weights, v).reshape(*q.shape[:2], -1), backward
+
+
+def rotary(x: Array, heads: int = 1, start: int = 0) -> Result:
+    half = x.shape[-1] // heads // 2
+    angles = (start + np.arange(x.shape[1]))[:, None, None] / 10_000 ** (np.arange(half) / half)
+
+    def turned(values: Array, angles: Array) -> Array:
+        a, b = np.split(values.reshape(*x.shape[:2], heads, -1), 2, axis=-1)
+        pairs = (a + 1j * b) * np.exp(1j * angles)
+        return np.concatenate([pairs.real, pairs.imag], axis=-1).reshape(x.shape)
+
+    return turned(x, angles), lambda dy: {"x": turned(dy, -angles)}  # the gradient turns back
