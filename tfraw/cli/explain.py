@@ -2,6 +2,7 @@
 
 tfraw explain
 tfraw explain conv2d
+tfraw explain tape
 """
 
 from typing import Any

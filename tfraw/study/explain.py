@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfraw import tuned
 from tfraw.errors import unknown
 from tfraw.ops.catalogue import CATALOGUE
+from tfraw.study import explain_tape
 
 _BOOKKEEPING = ("Const", "Placeholder", "Identity", "Shape", "ShapeN", "BroadcastGradientArgs")
 
@@ -50,12 +51,14 @@ class Explanation:
         printer.text(str(self))
 
 
-def explain(name: str | None = None) -> Explanation | dict[str, str]:
+def explain(name: str | None = None) -> Explanation | explain_tape.Walk | dict[str, str]:
     """Work an op through on its tiny example. With no name, list the ops and what each does."""
     if name is None:
-        return {entry.name: entry.about for entry in CATALOGUE.values()}
+        return {e.name: e.about for e in CATALOGUE.values()} | {"tape": explain_tape.ABOUT}
+    if name == "tape":
+        return explain_tape.walk()
     if name not in CATALOGUE:
-        raise unknown("op", name, CATALOGUE)
+        raise unknown("op", name, [*CATALOGUE, "tape"])
     entry = CATALOGUE[name]
     inputs = {key: value for key, value in entry.example.items() if isinstance(value, np.ndarray)}
     kernels: list[list[str]] = []
