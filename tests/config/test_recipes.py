@@ -31,7 +31,7 @@ def test_the_data_chooses_the_model(x, model):
 
 def test_a_txt_file_is_a_corpus_or_a_table_by_its_contents(tmp_path):
     (path := tmp_path / "data.txt").write_text("To be, or not to be.\nThat is the question\n" * 20)
-    assert tfraw.prepare(dataset=path).settings.model == "char_lstm"
+    assert tfraw.prepare(dataset=path).settings.model == "gpt"
     path.write_text("".join(f"{n}.5  {n % 3}.5  {n % 2}\n" for n in range(40)))
     assert tfraw.prepare(dataset=path).settings.model == "table"
 

@@ -61,5 +61,23 @@ def test_the_length_of_a_chunk_changes_nothing(run, monkeypatch):
 
 
 def test_a_classifier_cannot_write(mlp_run):
-    with pytest.raises(TfrawError, match="model=char_lstm"):
+    with pytest.raises(TfrawError, match="model=gpt"):
         tfraw.generate(mlp_run)
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        {"model": "gpt", "hidden": 16},
+        {"model": "char_lstm", "layers": "embedding8,attention2:causal"},
+    ],
+)
+def test_attention_writes_what_it_would_from_the_whole_text(network, tmp_path):
+    (tmp_path / "book.txt").write_text(CORPUS, encoding="utf-8")
+    settings = {"max_length": 16, "steps": 60, "mode": "graph", **network}
+    run = tfraw.open_run(tfraw.train(tmp_path / "run", dataset=tmp_path / "book.txt", **settings))
+    text = tfraw.generate(run, "c ab", length=50, temperature=0)  # it goes on past the window
+    ids = encode_characters(text, run.preprocessing.vocabulary)
+    logits = run.model(ids[None, :16])[0, 3:, 2:]
+    assert np.array_equal(np.argmax(logits, axis=1) + 2, ids[4:17])
+    assert len(text) == 54

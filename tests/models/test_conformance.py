@@ -11,7 +11,7 @@ from tests.ops.checking import assert_close, random
 from tfraw import RECIPES, layers, ops
 from tfraw.config.plan import plan
 from tfraw.config.words import KINDS
-from tfraw.models import CNN, MLP, Logistic, Stack
+from tfraw.models import CNN, GPT, MLP, Logistic, Stack
 from tfraw.optimizers import Adam
 
 PICTURE, TEXT, CLASSES, BATCH = (14, 14, 1), (5,), 3, 6
@@ -49,6 +49,8 @@ REGISTRY = {
         "conv8x3:stride=2,batch_norm,gelu,avg_pool2,conv16x2:same,leaky_relu,global_pool"
     ),
     "other vector layers": stack("flatten,dense16,batch_norm,tanh,dense16,sigmoid,output"),
+    "gpt": functools.partial(GPT, TEXT, 9, hidden=8, blocks=1, heads=2),
+    "transformer": stack("embedding8,residual(layer_norm,attention2),global_pool"),
     "nested": functools.partial(nested, PICTURE, CLASSES),
     "other sequence layers": stack("embedding8,time_distributed8,rnn8,lstm8"),
 }
@@ -106,7 +108,7 @@ def test_one_trace_serves_any_batch_size_and_survives_as_a_saved_model(build, tm
 
 def test_every_variable_gets_a_gradient_and_one_batch_can_be_overfitted(build):
     model, x = build(), inputs_for(build)
-    labels = x % CLASSES if build.args[1] == (*TEXT, CLASSES) else tf.range(BATCH) % CLASSES
+    labels = x % CLASSES if len(model(x).shape) == 3 else tf.range(BATCH) % CLASSES
     optimizer = Adam(model.trainable_variables, 0.004)
 
     @tf.function(autograph=False)
@@ -118,5 +120,7 @@ def test_every_variable_gets_a_gradient_and_one_batch_can_be_overfitted(build):
         optimizer.apply(gradients)
         return loss, [tf.norm(tf.convert_to_tensor(gradient)) for gradient in gradients]
 
+    if build.func is GPT:  # its branches start with zeros, which let no gradient through
+        step()
     assert all(norm > 0 for norm in step()[1])
     assert any(step()[0] < 0.1 for _ in range(600))

@@ -1,6 +1,6 @@
 """Write text with a trained character model.
 
-tfraw generate runs/char_lstm-1 --prompt="ROMEO:" --temperature=0.7
+tfraw generate runs/gpt-1 --prompt="ROMEO:" --temperature=0.7
 """
 
 from typing import Any

@@ -1,6 +1,7 @@
 """Read a `layers` text such as `conv32x3:same,batch_norm,relu,pool2,dense128,relu`.
 
-A word is a kind, then its numbers, then any options, each after a colon.
+A word is a kind, then its numbers, then any options, each after a colon. `residual(...)` may stand
+around any words.
 """
 
 import math
@@ -13,7 +14,8 @@ from tfraw.config.words import KINDS
 from tfraw.errors import TfrawError, unknown
 
 INITIALIZERS = ("glorot_uniform", "he_normal", "truncated_normal", "orthogonal", "zeros")
-MOST_WORDS = 1000
+MOST_WORDS, _DEEPEST = 1000, 20
+_BRACKETS = re.compile(r"(?is)((?:residual\s*\(\s*)*)(.*?)([\s)]*)")
 
 
 # The last layer is a dense one, whose number of units the task decides.
@@ -27,6 +29,8 @@ class Word:
     kind: str
     arguments: Mapping[str, Any]
     text: str
+    opens: int = 0  # how many residuals start just before it
+    closes: int = 0  # and how many end just after it
 
 
 def parse(layers: str) -> list[Word]:
@@ -34,14 +38,22 @@ def parse(layers: str) -> list[Word]:
     texts = [text.strip() for text in layers.split(",")]
     if len(texts) > MOST_WORDS:
         raise TfrawError(f"`layers` has {len(texts):,} words; the most is {MOST_WORDS:,}")
-    words = []
+    words, depth = [], 0
     for place, text in enumerate(texts):
         try:
-            words.append(_read_word(text))
-            if words[-1].kind == "output" and place < len(texts) - 1:
+            before, inner, after = _BRACKETS.fullmatch(text).groups()  # type: ignore[union-attr]
+            opens, closes = before.count("("), after.count(")")
+            word = replace(_read_word(inner), text=text, opens=opens, closes=closes)
+            is_last = place == len(texts) - 1
+            if word.kind == "output" and (not is_last or depth + opens):
                 raise TfrawError("output is the dense layer to the classes, so it must come last")
+            if (depth := depth + opens - closes) < 0 or (is_last and depth):
+                raise TfrawError(f"a {'(' if depth < 0 else ')'} is missing")
+            if depth + closes > _DEEPEST:
+                raise TfrawError(f"residuals nest at most {_DEEPEST} deep")
         except TfrawError as error:
             raise pointing_at(place, texts, str(error)) from None
+        words.append(word)
     return words
 
 
@@ -61,6 +73,8 @@ def _read_word(text: str) -> Word:
         raise TfrawError(
             "the loss applies softmax, and the dense layer to the classes is added; drop it"
         )
+    if name == "residual":
+        raise TfrawError("residual goes around other words, as in residual(dense64,relu)")
     if name not in _WRITTEN:
         raise unknown("layer", name or head, _WRITTEN)
     kind = _WRITTEN[name]
@@ -92,9 +106,9 @@ _SWITCH: _Reader = (
     "true or false",
 )
 _READERS: dict[str, _Reader] = {
-    **dict.fromkeys(("units", "filters", "size", "stride", "dilation"), _COUNT),
+    **dict.fromkeys(("units", "filters", "size", "stride", "dilation", "heads"), _COUNT),
     **dict.fromkeys(("rate", "momentum"), _FRACTION),
-    **dict.fromkeys(("center", "scale", "sequences"), _SWITCH),
+    **dict.fromkeys(("center", "scale", "sequences", "causal"), _SWITCH),
     "epsilon": (float, lambda x: 0 < x < math.inf, "a number above 0"),
     "bias": (float, math.isfinite, "a number"),
     "padding": (str.upper, lambda name: name in ("SAME", "VALID"), "same or valid"),

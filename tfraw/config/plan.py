@@ -30,6 +30,7 @@ class Planned:
     input_shape: Shape
     output_shape: Shape
     parameters: int
+    inside: tuple[str, ...] = ()  # the residuals around it, the outermost first
 
 
 def plan(
@@ -46,11 +47,21 @@ def plan(
     kind = "time_distributed" if time else "dense"
     words.append(Word(kind, {**last.arguments, "units": units}, last.text))
     planned: list[Planned] = []
+    residuals: dict[str, Shape] = {}  # that are open, each with the shape that it must give back
+    numbers = itertools.count(1)
     for place, word in enumerate(words):
         try:
             shape = planned[-1].output_shape if planned else tuple(input_shape)
-            _check_text(word.kind, shape, bool(vocabulary), place == 0, bool(time))
-            _append(planned, word.kind, _settled(word, words[place + 1 :], vocabulary), shape)
+            residuals |= {f"residual{next(numbers)}": shape for _ in range(word.opens)}
+            _check_text(word, shape, bool(vocabulary), place == 0, bool(time))
+            arguments = _settled(word, words[place + 1 :], vocabulary, bool(residuals))
+            _append(planned, word.kind, arguments, shape, tuple(residuals))
+            for _ in range(word.closes):
+                if (start := residuals.popitem()[1]) != planned[-1].output_shape:
+                    raise TfrawError(
+                        f"a residual adds its input, {list(start)}, to its output, "
+                        f"{list(planned[-1].output_shape)}; its words must keep the shape"
+                    )
         except TfrawError as error:
             problem = f"{error}. The shapes so far: {_shapes(input_shape, planned)}"
             raise pointing_at(place, [word.text for word in words], problem) from None
@@ -64,7 +75,8 @@ def pool_first(layers: list[Planned]) -> list[Planned]:
     """
     layers = list(layers)
     for place, (first, second) in enumerate(itertools.pairwise(list(layers))):
-        if first.kind in _NEVER_DECREASING and second.kind == "pool":
+        is_outside = not (first.inside or second.inside)
+        if is_outside and first.kind in _NEVER_DECREASING and second.kind == "pool":
             layers[place : place + 2] = second, first
     return layers
 
@@ -90,7 +102,8 @@ def require_memory(layers: list[Planned], batch_size: int) -> None:
 def _activations(layer: Planned) -> int:
     if gates := KINDS[layer.kind].gates:  # those of every time step are kept for the gradient
         return int(layer.input_shape[0] * layer.arguments["units"] * (gates + 2))
-    return math.prod(layer.output_shape)
+    weights = layer.arguments.get("heads", 0) * layer.input_shape[0] ** 2  # of attention
+    return int(math.prod(layer.output_shape) + 2 * weights)
 
 
 def _shapes(input_shape: Shape, layers: list[Planned]) -> str:
@@ -99,32 +112,43 @@ def _shapes(input_shape: Shape, layers: list[Planned]) -> str:
     return " -> ".join([f"input {list(input_shape)}", *steps])
 
 
-def _settled(word: Word, later: list[Word], vocabulary: int) -> dict[str, Any]:
+def _settled(word: Word, later: list[Word], vocabulary: int, is_inside: bool) -> dict[str, Any]:
     """A word's arguments, with those that it leaves to the stack."""
     arguments = dict(word.arguments)
     if "sequences" in arguments:
         takers = (KINDS[each.kind].takes for each in later)
-        arguments["sequences"] |= any(SEQUENCE in takes and VECTOR not in takes for takes in takers)
+        arguments["sequences"] |= is_inside or any(
+            SEQUENCE in takes and VECTOR not in takes for takes in takers
+        )
     if "stride" in arguments:
         arguments["stride"] = arguments["stride"] or arguments["size"]
     return {**arguments, "vocabulary": vocabulary} if word.kind == "embedding" else arguments
 
 
-def _append(planned: list[Planned], name: str, arguments: dict[str, Any], shape: Shape) -> None:
+def _append(
+    planned: list[Planned],
+    name: str,
+    arguments: dict[str, Any],
+    shape: Shape,
+    inside: tuple[str, ...],
+) -> None:
     kind = KINDS[name]
     if kind.reshaped_by and len(shape) > max(kind.takes):
-        _append(planned, kind.reshaped_by, {}, shape)
+        _append(planned, kind.reshaped_by, {}, shape, inside)
         shape = planned[-1].output_shape
     if len(shape) not in kind.takes:
         expected = " or ".join(_AXES[rank] for rank in kind.takes)
         raise TfrawError(f"{name} needs {expected}, and gets [samples, {listed(shape)}]")
     number, word = 1 + sum(layer.kind == name for layer in planned), view(arguments, shape)
     sizes = kind.shape(word), kind.parameters(word)
-    planned.append(Planned(f"{name}{number}", name, arguments, shape, *sizes))
+    planned.append(Planned(f"{name}{number}", name, arguments, shape, *sizes, inside))
 
 
-def _check_text(name: str, shape: Shape, is_text: bool, is_first: bool, per_step: bool) -> None:
+def _check_text(word: Word, shape: Shape, is_text: bool, is_first: bool, per_step: bool) -> None:
     """Token ids need an embedding, and padding must never reach a layer that would see it."""
+    name = word.kind
+    if per_step and word.arguments.get("causal") is False:
+        raise TfrawError(f"{name} would see the very character that it must predict; add :causal")
     if is_text and is_first and name != "embedding":
         raise TfrawError("the data is text, so the first layer must be one like embedding64")
     if name == "embedding" and not (is_text and is_first):

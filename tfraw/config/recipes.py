@@ -126,6 +126,19 @@ _add(
     clip_norm=1.0,
 )
 _add(
+    "gpt",
+    "a small transformer that predicts the next character",
+    Settings(schedule="triangular", optimizer="muon", beta2=0.99, mode="graph"),
+    reads="characters",
+    hidden=128,
+    learning_rate=8e-3,
+    weight_decay=0.1,
+    warmup_steps=30,
+    batch_size=24,
+    steps=2000,
+    validate_every=250,
+)
+_add(
     "table",
     "a small dense network for rows of features",
     Settings(schedule="one_cycle", optimizer="adamw"),
@@ -164,7 +177,7 @@ SUITED = {
     "features": "table",
     "sequences": "lstm",
     "words": "text_lstm",
-    "characters": "char_lstm",
+    "characters": "gpt",
 }
 _FEWEST_STEPS = 300
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
@@ -236,6 +249,10 @@ def layers_of(settings: Settings) -> str | None:
     """The network as a stack, the hand-written ones included; None for the user's own module."""
     if settings.layers or is_own_model(settings.model):
         return settings.layers
+    if settings.model == "gpt":  # much the same, for its sizes
+        width = settings.hidden or 0
+        mlp = f"residual(layer_norm,time_distributed{4 * width},relu,time_distributed{width})"
+        return f"embedding{width},{f'residual(layer_norm,attention4:causal),{mlp},' * 3}layer_norm"
     start = ":init=truncated_normal:bias=0.1"
     stack = [
         f"conv{filters}x5:same{start},{settings.activation},pool2:same"

@@ -102,7 +102,7 @@ class Settings:
     model: str = network("stack", TEXT, "a name that `models` lists, or my_net.py:MyNet")
     layers: str | None = network(None, TEXT, "a stack, such as conv32x3,relu,pool2,dense128,relu")
     activation: str | None = network(None, one_of(*ACTIVATIONS), "activation of mlp and cnn")
-    hidden: int | None = network(None, COUNT, "units in the hidden dense layer of mlp and cnn")
+    hidden: int | None = network(None, COUNT, "hidden units of mlp and cnn; the width of gpt")
     filters: tuple[int, int] | None = network(None, PAIR, "filters in cnn's two convolutions")
 
     task: str | None = data(None, TEXT, f"what is learnt: {'|'.join(TASKS)}")

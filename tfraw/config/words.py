@@ -49,6 +49,14 @@ def _same(w: Any) -> Shape:
     return tuple(w.shape)
 
 
+def _in_heads(w: Any) -> Shape:
+    if w.features % (2 * w.heads):  # rotary positions turn a head's features in pairs
+        raise TfrawError(
+            f"{w.heads} heads need a multiple of {2 * w.heads} features, not {w.features}"
+        )
+    return _same(w)
+
+
 def _none(_: Any) -> int:
     return 0
 
@@ -147,6 +155,13 @@ KINDS = {
         options={"momentum": 0.99, "epsilon": 1e-3, "center": True, "scale": True},
         mixes_steps=True,
     ),
+    "layer_norm": Kind(
+        "layer_norm",
+        (),
+        shape=_same,
+        parameters=lambda w: 2 * w.features,
+        build=lambda w: w.layers.LayerNorm(w.features, w.weights["dtype"]),
+    ),
     "antirectifier": _op("antirectifier", lambda w: (*w.shape[:-1], 2 * w.features)),
     **{name: _op(name) for name in ACTIVATIONS},
     "embedding": Kind(
@@ -158,6 +173,16 @@ KINDS = {
     ),
     "lstm": _recurrent("lstm128", "LSTM", gates=4),
     "rnn": _recurrent("rnn128", "RNN", gates=1),
+    "attention": Kind(
+        "attention4",
+        ("heads",),
+        shape=_in_heads,
+        parameters=lambda w: 4 * (w.features + 1) * w.features,
+        build=lambda w: w.layers.Attention(w.features, w.heads, causal=w.causal, **w.weights),
+        options={"causal": False},
+        takes=(SEQUENCE,),
+        reshaped_by="rows",
+    ),
     "time_distributed": Kind(
         "time_distributed64",
         ("units",),

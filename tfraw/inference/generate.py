@@ -1,5 +1,6 @@
 """Write text with a character model, one character at a time, in a compiled loop."""
 
+import functools
 from typing import Any
 
 import tensorflow as tf
@@ -9,7 +10,8 @@ from tfraw.config.settings import AMOUNT, COUNT, WHOLE
 from tfraw.data.encoders.tokens import encode_characters
 from tfraw.errors import TfrawError
 from tfraw.inference.run import Run, RunLike, open_run
-from tfraw.models import Stack
+from tfraw.models import GPT, Stack
+from tfraw.models.key_value_cache import KeyValueCache
 
 _MOST_CHARACTERS = 10_000_000
 _CHUNK = 1000  # characters to a call of the compiled loop, which Ctrl-C cannot interrupt
@@ -34,7 +36,7 @@ def generate(
     if run.preprocessing.kind != "characters":
         raise TfrawError(
             f"{run.settings.model} reads {run.preprocessing.kind}, and cannot write; "
-            "train `model=char_lstm`, or use predict"
+            "train `model=gpt`, or use predict"
         )
     start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
     start_ids = tf.constant(encode_characters(start, vocabulary)[None])
@@ -50,17 +52,32 @@ def generate(
 
 def _reader(run: Run) -> Any:
     """A function from new characters and the memory so far to the logits and the next memory."""
-    if isinstance(run.model, Stack):
+    if isinstance(run.model, Stack) and run.model.is_stateful:
         return run.model.advance
+    if isinstance(run.model, GPT):
+        return functools.partial(_read_with_caches, run.model)
     (window,) = run.preprocessing.shape
 
-    def read_again(ids: tf.Tensor, memory: dict[str, tf.Tensor]) -> Any:
-        # A user's module shows no state, so its memory is the last window of text.
-        earlier = memory.get("text", tf.zeros([1, window], tf.int32))
-        text = tf.ensure_shape(tf.concat([earlier, ids], axis=1)[:, -window:], [1, window])
-        return run.network(text), {"text": text}
+    def read_again(ids: tf.Tensor, memory: Any) -> Any:
+        # Any other model shows no state, so its memory is the last window of text.
+        empty = (tf.zeros([1, window], tf.int32), tf.constant(0))
+        earlier, length = memory or empty
+        text = tf.concat([earlier[:, :length], ids], axis=1)[:, -window:]
+        length = tf.shape(text)[1]
+        text = tf.ensure_shape(tf.pad(text, [[0, 0], [0, window - length]]), [1, window])
+        return tf.gather(run.network(text), (length - 1)[None], axis=1), (text, length)
 
     return read_again
+
+
+def _read_with_caches(model: GPT, ids: tf.Tensor, caches: Any) -> Any:
+    """One character at a time, each attending to the keys and values of a window before it."""
+    tokens, width = model.embedding.shape
+    caches = caches or [KeyValueCache.empty(model.window, width)] * len(model.blocks)
+    if ids.shape[1] == 1:
+        return model.advance(ids, caches)
+    start = (tf.zeros([1, 1, tokens]), caches)
+    return tf.foldl(lambda last, id_: model.advance(id_[None, None], last[1]), ids[0], start)
 
 
 def _sample(read: Any, state: Any, span: tf.Tensor, temperature: float, seed: int) -> Any:

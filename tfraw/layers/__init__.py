@@ -10,10 +10,12 @@ from tfraw.layers.dropout import Dropout
 from tfraw.layers.layer import Lambda, Layer, named_variables
 from tfraw.layers.linear import Conv2D, Dense, Embedding
 from tfraw.layers.recurrent import LSTM, RNN
+from tfraw.layers.transformer import Attention, LayerNorm
 
 __all__ = [
     "LSTM",
     "RNN",
+    "Attention",
     "BatchNorm",
     "Conv2D",
     "Dense",
@@ -21,6 +23,7 @@ __all__ = [
     "Embedding",
     "Lambda",
     "Layer",
+    "LayerNorm",
     "Residual",
     "Sequential",
     "TimeDistributed",

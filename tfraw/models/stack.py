@@ -1,5 +1,6 @@
 """A network built from a `layers` text: each layer feeds the next."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from tfraw import layers as layer_classes
 from tfraw import ops, tuned
 from tfraw.config import plan
 from tfraw.config.words import KINDS
-from tfraw.layers import Sequential, initializers
+from tfraw.layers import Residual, Sequential, initializers
 from tfraw.layers.recurrent import Recurrent
 from tfraw.ops.recurrent import State
 
@@ -33,13 +34,18 @@ class Stack(Sequential):
     ) -> None:
         planned = plan.plan(layers, input_shape, classes, vocabulary)
         # Only layers with kernels are counted, so adding dropout leaves the starting weights alone.
-        built, kernels = {}, 0
+        built, kernels = [], 0
         for layer in planned:
-            kernels += layer.parameters > 0 and layer.kind != "batch_norm"
-            built[layer.name] = _build(layer, ops.Key(seed).fold(kernels), dtype)
-        super().__init__(**built)
+            kernels += layer.parameters > 0 and not layer.kind.endswith("_norm")
+            path = (*layer.inside, layer.name)
+            built.append((path, _build(layer, ops.Key(seed).fold(kernels), dtype)))
+        super().__init__(**_nested(built))
         self.is_padded = bool(vocabulary) and len(planned[-1].output_shape) == 1
-        self.pool_first = tuple(layer.name for layer in plan.pool_first(planned))
+        self.pool_first = tuple(
+            dict.fromkeys((*e.inside, e.name)[0] for e in plan.pool_first(planned))
+        )
+        # Whether `advance` can go on from its states alone, without the steps before.
+        self.is_stateful = not any(each.inside or each.kind == "attention" for each in planned)
 
     def order(self) -> tuple[str, ...]:
         if not tuned.is_on("pool_first") or self.pool_first == self.names:
@@ -63,6 +69,15 @@ class Stack(Sequential):
             else:
                 x = layer(x)
         return x, new_states
+
+
+def _nested(built: list[tuple[tuple[str, ...], Any]]) -> dict[str, Any]:
+    """Layers by name, from their paths: those that share a residual go into one."""
+    layers = {}
+    for name, group in itertools.groupby(built, lambda pair: pair[0][0]):
+        inner = [(path[1:], layer) for path, layer in group]
+        layers[name] = Residual(**_nested(inner)) if inner[0][0] else inner[0][1]
+    return layers
 
 
 def _build(layer: plan.Planned, key: ops.Key, dtype: tf.DType) -> Any:

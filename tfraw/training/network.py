@@ -129,7 +129,12 @@ class Network:
                 "vocabulary": len(data.vocabulary),
             }
             return models.Stack(data.shape, outputs, settings.seed, self.dtype, **options)
-        written_out = {"logistic": models.Logistic, "mlp": models.MLP, "cnn": models.CNN}
+        written_out = {
+            "logistic": models.Logistic,
+            "mlp": models.MLP,
+            "cnn": models.CNN,
+            "gpt": models.GPT,
+        }
         activation = getattr(ops, settings.activation or "relu")
         options = {"filters": settings.filters, "hidden": settings.hidden, "activation": activation}
         given = {name: value for name, value in options.items() if getattr(settings, name)}

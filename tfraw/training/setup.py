@@ -148,7 +148,10 @@ def _require_suitable(settings: Settings, data: Preprocessing) -> None:
     """Whether the network suits the data and the machine. It is all on paper, and takes no time."""
     if (layers := recipes.layers_of(settings)) is None:  # a user's own module has no plan
         return
-    if not settings.layers and (data.is_text or (settings.filters and len(data.shape) != 3)):
+    reads_text = layers.startswith("embedding")
+    if not settings.layers and (
+        data.is_text != reads_text or (settings.filters and len(data.shape) != 3)
+    ):
         raise TfrawError(
             f"{settings.model} cannot read {data.kind}, which {settings.dataset} holds; "
             f"try `model={recipes.SUITED[data.kind]}`"

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.ops.checking import assert_close, random
+from tfraw import TfrawError, ops
+from tfraw.models import GPT, Stack
+from tfraw.models.key_value_cache import KeyValueCache
+
+
+def drawn_gpt(blocks):
+    model, draw = GPT((6,), 9, hidden=8, blocks=blocks, heads=2), random(0)
+    for variable in model.variables:  # a new block's zeros would hide any fault
+        variable.assign(draw.normal(size=variable.shape))
+    return model, tf.constant(draw.integers(0, 9, size=[1, 15]), tf.int32)
+
+
+def step_by_step(model, ids):
+    caches, steps = [KeyValueCache.empty(6, 8)] * len(model.blocks), []
+    for t in range(ids.shape[1]):
+        logits, caches = model.advance(ids[:, t : t + 1], caches)
+        steps.append(logits)
+    return tf.concat(steps, axis=1)
+
+
+def test_the_cache_changes_nothing_within_the_window():
+    model, ids = drawn_gpt(blocks=3)
+    assert_close(step_by_step(model, ids[:, :6]), model(ids[:, :6]), 1e-4)
+
+
+def test_past_the_window_the_oldest_steps_are_forgotten():
+    model, ids = drawn_gpt(blocks=1)
+    assert_close(step_by_step(model, ids)[:, -1], model(ids[:, -6:])[:, -1], 1e-4)
+
+
+def test_padding_does_not_change_a_text_s_class():
+    layers = "embedding8,residual(layer_norm,attention2),residual(time_distributed8),global_pool"
+    short, long = (Stack((n,), 3, layers=layers, vocabulary=9) for n in (3, 7))
+    assert_close(long(tf.constant([[4, 2, 7, 0, 0, 0, 0]])), short(tf.constant([[4, 2, 7]])))
+
+
+def test_residuals_nest():
+    model = Stack((4,), 2, layers="residual(residual(tanh),relu)")
+    x = random(0).normal(size=[3, 4]).astype(np.float32)
+    expected = model.output(x + ops.relu(x + np.tanh(x)))
+    assert_close(model(tf.constant(x)), expected)
+
+
+@pytest.mark.parametrize(
+    ("layers", "message"),
+    [
+        ("residual(dense8)", r"adds its input, \[4\], to its output, \[8\]"),
+        ("residual(relu", r"a \) is missing"),
+        ("relu)", r"a \( is missing"),
+        ("residual", "goes around other words"),
+        ("residual(output)", "must come last"),
+    ],
+)
+def test_a_wrong_residual_is_explained(layers, message):
+    with pytest.raises(TfrawError, match=message):
+        Stack((4,), 2, layers=layers)
+
+
+def test_a_language_model_may_not_see_what_it_predicts():
+    with pytest.raises(TfrawError, match="add :causal"):
+        Stack((5,), (5, 9), layers="embedding8,attention2", vocabulary=9)

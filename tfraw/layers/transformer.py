@@ -1,0 +1,49 @@
+"""The two layers that a transformer adds."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw import ops
+from tfraw.layers.layer import Layer
+from tfraw.layers.linear import Dense
+
+
+class LayerNorm(Layer):
+    """Standardises each example, or each step, over its own features. It has no modes."""
+
+    def __init__(self, features: int, dtype: tf.DType = tf.float32) -> None:
+        super().__init__()
+        self.gamma = tf.Variable(tf.ones([features], dtype), name="gamma")
+        self.beta = tf.Variable(tf.zeros([features], dtype), name="beta")
+
+    def __call__(
+        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
+    ) -> tf.Tensor:
+        return ops.layer_norm(x, self.gamma, self.beta)
+
+
+class Attention(Layer):
+    """Self-attention over [batch, time, features], with rotary positions."""
+
+    def __init__(
+        self,
+        features: int,
+        heads: int,
+        key: ops.Key,
+        *,
+        causal: bool = False,
+        dtype: tf.DType = tf.float32,
+    ) -> None:
+        super().__init__()
+        self.heads, self.causal = heads, causal
+        self.qkv = Dense(features, 3 * features, key, dtype=dtype)
+        self.mix = Dense(features, features, key.fold(1), dtype=dtype)
+
+    def __call__(
+        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
+    ) -> tf.Tensor:
+        q, k, v = tf.split(ops.time_distributed(x, self.qkv), 3, axis=-1)
+        q, k = ops.rotary(q, self.heads), ops.rotary(k, self.heads)
+        y = ops.attention(q, k, v, self.heads, self.causal, lengths)
+        return ops.time_distributed(y, self.mix)

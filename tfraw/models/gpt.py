@@ -1,0 +1,82 @@
+"""A small GPT: a transformer that predicts each next character. The shapes are the recipe's."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfraw import ops
+from tfraw.layers.initializers import glorot_uniform, truncated_normal
+from tfraw.models.key_value_cache import KeyValueCache
+
+
+class Block(tf.Module):
+    """Attention moves what is known between the steps. Then each step thinks it over alone."""
+
+    def __init__(self, width: int, heads: int, key: ops.Key, dtype: tf.DType) -> None:
+        super().__init__()
+        self.heads = heads
+        self.attention_gamma = tf.Variable(tf.ones([width], dtype))
+        self.qkv_kernel = tf.Variable(glorot_uniform([width, 3 * width], key.fold(0), dtype))
+        # Both branches end in zeros, so a new block passes its input on unchanged.
+        self.mix_kernel = tf.Variable(tf.zeros([width, width], dtype))
+        self.mlp_gamma = tf.Variable(tf.ones([width], dtype))
+        self.up_kernel = tf.Variable(glorot_uniform([width, 4 * width], key.fold(1), dtype))
+        self.down_kernel = tf.Variable(tf.zeros([4 * width, width], dtype))
+
+    def __call__(self, x: tf.Tensor, cache: KeyValueCache | None = None) -> tuple[tf.Tensor, Any]:
+        h = ops.layer_norm(x, self.attention_gamma)  # [batch, 64, 128]
+        q, k, v = tf.split(linear(h, self.qkv_kernel), 3, axis=-1)  # each [batch, 64, 128]
+        start = 0 if cache is None else cache.position
+        q, k = ops.rotary(q, self.heads, start), ops.rotary(k, self.heads, start)
+        if cache is None:
+            h = ops.attention(q, k, v, self.heads, causal=True)  # [batch, 64, 128]
+        else:  # x is one new step, and the earlier steps' keys and values are kept
+            cache = cache.with_step(k, v)
+            h = ops.attention(q, cache.keys, cache.values, self.heads, lengths=cache.lengths)
+        x += linear(h, self.mix_kernel)
+
+        h = ops.layer_norm(x, self.mlp_gamma)
+        h = ops.relu(linear(h, self.up_kernel))  # [batch, 64, 512]
+        return x + linear(h, self.down_kernel), cache  # [batch, 64, 128]
+
+
+class GPT(tf.Module):
+    """Token ids -> blocks -> a score for each token that could come next, at every step."""
+
+    def __init__(
+        self,
+        input_shape: tuple[int, ...],
+        classes: int,
+        seed: int = 0,
+        dtype: tf.DType = tf.float32,
+        hidden: int = 128,
+        blocks: int = 3,
+        heads: int = 4,
+    ) -> None:
+        super().__init__()
+        key, (self.window,) = ops.Key(seed), input_shape
+        self.embedding = tf.Variable(truncated_normal([classes, hidden], key.fold(0), dtype, 0.3))
+        self.blocks = [Block(hidden, heads, key.fold(1 + n), dtype) for n in range(blocks)]
+        self.output_gamma = tf.Variable(tf.ones([hidden], dtype))
+        self.output_kernel = tf.Variable(truncated_normal([hidden, classes], key, dtype, 0.02))
+
+    def __call__(
+        self, ids: tf.Tensor, training: bool = False, key: ops.Key | None = None
+    ) -> tf.Tensor:
+        logits, _ = self.advance(ids, [None] * len(self.blocks))
+        return logits
+
+    def advance(self, ids: tf.Tensor, caches: list[Any]) -> tuple[tf.Tensor, list[Any]]:
+        """The logits, and each block's cache with these steps in it, if it was given one."""
+        x, caches = ops.embedding(ids, self.embedding), list(caches)  # [batch, 64, 128]
+        for n, block in enumerate(self.blocks):
+            with tf.name_scope(f"block{n + 1}"):
+                x, caches[n] = block(x, caches[n])
+        with tf.name_scope("output"):
+            x = ops.layer_norm(x, self.output_gamma)
+            return linear(x, self.output_kernel), caches  # [batch, 64, tokens]
+
+
+def linear(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """The same matrix product at every step, with no bias."""
+    return ops.time_distributed(x, lambda steps: steps @ kernel)
