@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from tfraw.layers import named_variables
 from tfraw.runs.probe import Probe
 
 _PARTS = ("data-00000-of-00001", "index")  # the index comes last, and marks a checkpoint as whole
+_link: Callable[..., Any] = os.symlink if os.name == "posix" else shutil.copyfile
 
 
 class Checkpoints:
@@ -87,7 +88,7 @@ class Checkpoints:
         with scratch.folder() as copy:
             try:
                 for part in _PARTS:
-                    shutil.copyfile(f"{prefix}.{part}", copy / f"ckpt.{part}")
+                    _link(os.path.abspath(f"{prefix}.{part}"), copy / f"ckpt.{part}")
                 self._read(str(copy / "ckpt"), f"{prefix} does not fit this model")
             except (FileNotFoundError, tf.errors.OpError, IndexError, RuntimeError):
                 raise DamagedError(f"checkpoint {prefix} is damaged or missing") from None
