@@ -9,7 +9,7 @@ from typing import Any
 import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
-from tfraw.config.settings import READING, SWITCH, one_of
+from tfraw.config.settings import READING, SWITCH, TEXT, one_of
 
 ARGUMENTS = "RUN"
 _WIDEST_MATRIX = 30  # classes; --json has larger ones
@@ -18,6 +18,7 @@ _WIDEST_MATRIX = 30  # classes; --json has larger ones
 def define(flags: Parser) -> None:
     flags.add("split", one_of("train", "validation", "test"), "the examples to score; unset, test")
     flags.add("as_is", SWITCH, "only resize picture files; do not look for a digit in them")
+    flags.add("sheet", TEXT, "save some pictures beside their reconstructions")
     flags.add_own_model()
     flags.add_settings(("dataset", *READING))
 

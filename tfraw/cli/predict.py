@@ -47,7 +47,12 @@ def show(predictions: _Predictions) -> None:
         chance = "" if each.probability is None else f"\t{each.probability:.4f}"
         if not _failures([each]):
             name = terminal.printable(each.input, keep="")
-            terminal.say(f"{name}\t{each.error or each.answer}{chance}")
+            terminal.say(f"{name}\t{each.error or _short(each.answer, each.value)}{chance}")
+
+
+def _short(answer: str, value: Any) -> str:
+    is_long = isinstance(value, list) and len(value) > 50
+    return f"{len(value):,} values; see --sheet or --json" if is_long else answer
 
 
 def has_failed(predictions: list[Any]) -> bool:

@@ -139,6 +139,15 @@ _add(
     validate_every=250,
 )
 _add(
+    "autoencoder",
+    "squeezes a picture into 32 numbers, and draws it again",
+    Settings(task="reconstruct", schedule="one_cycle", optimizer="muon"),
+    layers="dense512,relu,dense128,relu,dense32,dense128,relu,dense512,relu",
+    learning_rate=3e-3,
+    batch_size=256,
+    epochs=6,
+)
+_add(
     "table",
     "a small dense network for rows of features",
     Settings(schedule="one_cycle", optimizer="adamw"),
@@ -225,7 +234,7 @@ def inputs_of(settings: Settings) -> tuple[str | None, str | None]:
         or {"conv", "pool"} & {*kinds}
     ):
         return None, "pictures"
-    if {"lstm", "rnn"} & set(kinds):
+    if {"lstm", "rnn", "attention"} & set(kinds):
         return None, "sequences"
     return None, "features" if settings.model == "table" else None
 

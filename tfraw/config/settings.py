@@ -20,7 +20,7 @@ OPTIMIZERS = {  # each with the settings that are its own
     "muon": ("beta1", "beta2", "weight_decay"),
 }
 SCHEDULES = ("constant", "step", "cosine", "one_cycle", "triangular")
-TASKS = ("classify", "regress", "next_token")
+TASKS = ("classify", "regress", "next_token", "reconstruct")
 INPUTS = ("pictures", "features", "sequences", "text")
 MODES = ("eager", "graph", "xla")
 STAGES = ("python", "traced", "optimized", "hlo", "optimized_hlo")  # of a `tf.function`
@@ -104,6 +104,8 @@ class Settings:
     activation: str | None = network(None, one_of(*ACTIVATIONS), "activation of mlp and cnn")
     hidden: int | None = network(None, COUNT, "hidden units of mlp and cnn; the width of gpt")
     filters: tuple[int, int] | None = network(None, PAIR, "filters in cnn's two convolutions")
+    init_from: str | None = network(None, TEXT, "a run whose network and weights to start from")
+    freeze: str | None = network(None, TEXT, "layers that do not learn, such as conv1,conv2")
 
     task: str | None = data(None, TEXT, f"what is learnt: {'|'.join(TASKS)}")
     dataset: str = data("mnist", TEXT, "mnist, a file, a folder or a tensorflow-datasets name")

@@ -8,12 +8,12 @@ import numpy as np
 
 from tfraw.config.recipes import inputs_of
 from tfraw.config.settings import Settings, check_names, stand_in
-from tfraw.data import splitting
+from tfraw.data import rows, splitting
 from tfraw.data.dataset import Dataset, Examples, Preprocessing, Request, Source, Split
 from tfraw.data.encoders import encoding, features, pixels, tokens
 from tfraw.data.readers import sources
 from tfraw.errors import TfrawError, listed
-from tfraw.tasks import TASKS, Classify, Regress, Task
+from tfraw.tasks import TASKS, Classify, Reconstruct, Regress, Task
 
 # The kinds of data that each setting applies to.
 _LABELLED = ("pictures", "features", "sequences", "words")
@@ -33,19 +33,37 @@ def load_dataset(dataset: Any = "mnist", **settings: Any) -> Dataset:
     return load(*_naming(Settings(**settings), dataset))
 
 
-def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None = None) -> Dataset:
-    """The data of a run. With `like` it is read and encoded as that run's was, and not afresh."""
+def load(
+    settings: Settings,
+    in_memory: Any = None,
+    like: Preprocessing | None = None,
+    new_labels: bool = False,
+) -> Dataset:
+    """The data of a run. With `like` it is read and encoded as that run's was, and not afresh.
+
+    With `new_labels` too, that holds for the inputs alone.
+    """
     request = _request(settings, like)
+    if new_labels and settings.task:
+        request = replace(request, task=TASKS[settings.task])
+        if (request.kind == "characters") != (settings.task == "next_token"):
+            raise TfrawError(f"a network for {request.kind} cannot learn `task={settings.task}`")
     if request.kind == "characters":
         _check_settings_apply(settings, request.kind)
         return tokens.character_dataset(sources.read_corpus(settings), settings, like)
     source = _read(request, in_memory)
     _check_settings_apply(settings, source.kind)
     splits, notes = splitting.complete(source, settings.seed, request.rules)
-    task = like.task if like else _task_of(source, splits, request)
+    task = like.task if like and not new_labels else _task_of(source, splits, request)
     if settings.target_class is not None:
         splits, task = splitting.one_against_the_rest(splits, settings)
     data = like or encoding.fit(source, splits["train"], task, settings)
+    if new_labels:
+        is_digits = data.is_digits and pixels.looks_like_mnist(rows.spread(splits["train"].inputs))
+        columns, table = source.columns or data.columns, source.table or data.table
+        data = replace(data, task=task, is_digits=is_digits, columns=columns, table=table)
+    if task.labels_are_inputs:
+        data = replace(data, task=Reconstruct(shape=data.shape))
     if data.kind == "pictures" and data.pixel_range is None:
         found = pixels.range_by_format_1([split.inputs for split in splits.values()])
         data = replace(data, **found, planes=source.planes)
@@ -109,10 +127,23 @@ def _request(settings: Settings, like: Preprocessing | None) -> Request:
     if not (settings.task or kind or hint or settings.model == "text_lstm"):
         kind = "characters" if sources.is_corpus(settings) else None
     task = TASKS[settings.task] if settings.task else Classify if settings.target_class else None
+    if task is Reconstruct:
+        _require_plain_pictures(settings, kind or needed)
+        kind = "pictures"
     return Request(settings, kind or needed, hint, task=task)
 
 
+def _require_plain_pictures(settings: Settings, kind: str | None) -> None:
+    if kind not in (None, "pictures"):
+        raise TfrawError(f"`task=reconstruct` is for pictures, not {kind}")
+    for name in ("shift", "rotate", "scale", "flip", "target_class"):
+        if getattr(settings, name):
+            raise TfrawError(f"`task=reconstruct` gives each picture back as it is; drop `{name}`")
+
+
 def _read(request: Request, in_memory: Any) -> Source:
+    if request.task is Reconstruct and isinstance(in_memory, np.ndarray):
+        in_memory = in_memory, np.zeros(len(in_memory), int)
     source, settings = sources.read(request, in_memory), request.settings
     if request.kind and source.kind != request.kind:
         raise TfrawError(
@@ -128,6 +159,8 @@ def _read(request: Request, in_memory: Any) -> Source:
 
 
 def _task_of(source: Source, splits: dict[str, Examples], request: Request) -> Task:
+    if request.task is Reconstruct:
+        return Reconstruct()  # its shape is known once the pictures are encoded
     labels = {name: split.labels for name, split in splits.items()}
     if labels["train"].ndim == 2:
         return Regress.fit(labels)

@@ -1,5 +1,6 @@
 """Score a trained network: overall, class by class, and as a confusion matrix."""
 
+import os
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from tfraw.config.settings import READING
 from tfraw.data.loading import load_other
 from tfraw.errors import TfrawError, TfrawWarning, unknown
+from tfraw.inference import sheets
 from tfraw.inference.run import RunLike, open_run
 from tfraw.tasks.classify import ClassScore
 
@@ -34,6 +36,7 @@ def evaluate(
     split: str | None = None,
     model: Any = None,
     as_is: bool = False,
+    sheet: str | os.PathLike[str] | None = None,
     **reading: Any,
 ) -> Evaluation:
     """Evaluate a run on its own test split, or on another `dataset`, matching classes by name.
@@ -41,6 +44,7 @@ def evaluate(
     Of another data set it takes the test split if there is one, and otherwise every example.
     `reading` may hold `data_dir`, `label_column`, `text_column`, `encoding` and `max_examples`.
     Picture files are prepared as `predict` prepares them, unless `as_is`.
+    `sheet` saves some pictures beside their reconstructions.
     """
     if split not in (None, "train", "validation", "test"):
         raise unknown("`split`", str(split), ("train", "validation", "test"))
@@ -50,7 +54,10 @@ def evaluate(
     if dataset is None and (reading or as_is):
         name = next(iter(reading), "as_is")
         raise TfrawError(f"`{name}` is for reading another `dataset`; drop it, or give one")
+    sheet = sheet and sheets.new_path(sheet)
     run = open_run(run, model)
+    if sheet and not run.task.labels_are_inputs:
+        raise TfrawError("`sheet` shows reconstructions; for this run, predict has a `sheet`")
     if dataset is None:
         split, examples = split or "test", run.dataset().splits[split or "test"]
     else:
@@ -60,6 +67,10 @@ def evaluate(
         for note in notes:
             warnings.warn(note, TfrawWarning, stacklevel=2)
     score = run.evaluator.score(examples)
+    if sheet:
+        pairs = zip(score.targets[:24], score.predictions, strict=False)
+        tiles = [[run.task.picture_of(each) for each in pair] for pair in pairs]
+        sheets.drawn([sheets.Tile(str(n), pair, []) for n, pair in enumerate(tiles)]).save(sheet)
     figures = {run.task.metric.name: score.metric, **run.task.details(score)}
     figures.update(baseline=run.task.baseline(score.targets), interval=run.task.interval(score))
     return Evaluation(split, run.step, len(score.targets), score.loss, **figures)

@@ -1,7 +1,6 @@
 """A trained network's answers for pictures, folders, tables, texts or arrays."""
 
 import csv
-import math
 import os
 import re
 from dataclasses import dataclass, field
@@ -9,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Request
-from tfraw.data.readers import pictures
 from tfraw.errors import TfrawError
+from tfraw.inference import sheets
 from tfraw.inference.inputs import BLANK, Item, Reader
 from tfraw.inference.run import RunLike, open_run
 from tfraw.outputs import new_file
-
-_SHEET_TILES, _SHEET_COLUMNS, _TILE = 200, 8, 112
+from tfraw.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Prediction:
     label: str | None = None
     probability: float | None = None
     guesses: dict[str, float] = field(default_factory=dict)  # the three likeliest classes
-    value: float | list[float] | None = None  # of a regression
+    value: float | list[float] | None = None  # of a regression; of a reconstruction, the pixels
     error: str | None = None
 
     @property
@@ -55,15 +53,13 @@ def predict(
     For a model of MNIST's digits, a picture is first put into MNIST's form, unless `as_is`.
     `sheet` saves a picture of what the model saw, and `submission` a CSV of ids and labels.
     """
-    sheet, submission = (path and new_file(path) for path in (sheet, submission))
+    sheet, submission = sheet and sheets.new_path(sheet), submission and new_file(submission)
     run = open_run(run, model)
     data = run.preprocessing
     if data.kind == "characters":
         raise TfrawError("this run predicts characters, not classes; use generate")
     if data.kind != "pictures" and (sheet or as_is):
         raise TfrawError(f"`sheet` and `as_is` are for pictures, and this model reads {data.kind}")
-    if sheet and Path(sheet).suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise TfrawError(f"`sheet` is {sheet}; expected a name that ends in .png or .jpg")
     reading = Settings(label_column=label_column, encoding=encoding)
     finds_digits = data.is_digits and not as_is
     reader = Reader(data, Request(reading, data.kind, None, data, None, data.rules, finds_digits))
@@ -80,7 +76,8 @@ def predict(
         for item in items
     ]
     if sheet:
-        _draw_sheet(items, predictions).save(sheet)
+        shown = zip(items[: sheets.MOST_TILES], predictions, strict=False)
+        sheets.drawn([_tile(*pair, run.task) for pair in shown]).save(sheet)
     if submission and examples:
         id_name = "ImageId" if data.kind == "pictures" else "Id"
         is_named = data.table and data.table.has_header and not data.is_digits
@@ -95,26 +92,14 @@ def _is_list_of_inputs(given: Any) -> bool:
     )
 
 
-def _draw_sheet(items: list[Item], predictions: list[Prediction]) -> Image.Image:
-    """Each picture as the network got it, with its name and the top guesses."""
-    shown = list(zip(items, predictions, strict=True))[:_SHEET_TILES]
-    width, height = _TILE + 16, _TILE + 76
-    tiles = max(len(shown), 1)
-    columns, rows = min(tiles, _SHEET_COLUMNS), math.ceil(tiles / _SHEET_COLUMNS)
-    sheet = Image.new("RGB", (width * columns, height * rows), "white")
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
-    for index, (item, prediction) in enumerate(shown):
-        left, top = index % _SHEET_COLUMNS * width + 8, index // _SHEET_COLUMNS * height + 6
-        draw.text((left, top), Path(item.name).name[-17:], "grey", font)
-        if item.example is not None:
-            tile = pictures.viewable(item.example).resize((_TILE, _TILE), Image.Resampling.NEAREST)
-            sheet.paste(tile, (left, top + 16))
-        lines = [f"{label[:12]}  {chance:.1%}" for label, chance in prediction.guesses.items()]
-        excuse = BLANK if item.problem == BLANK else "unreadable"
-        for line, words in enumerate(lines or [prediction.answer or excuse]):
-            place = (left, top + _TILE + 20 + 15 * line)
-            draw.text(place, words, "grey" if line else "black", font)
-    return sheet
+def _tile(item: Item, prediction: Prediction, task: Task) -> sheets.Tile:
+    name = Path(item.name).name
+    if item.example is None:
+        return sheets.Tile(name, [], [BLANK if item.problem == BLANK else "unreadable"])
+    if (drawn := task.picture_of(prediction.value)) is not None:
+        return sheets.Tile(name, [item.example, drawn], [])
+    lines = [f"{label[:12]}  {chance:.1%}" for label, chance in prediction.guesses.items()]
+    return sheets.Tile(name, [item.example], lines or [prediction.answer])
 
 
 def _write_submission(

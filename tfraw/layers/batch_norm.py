@@ -42,6 +42,7 @@ class BatchNorm(Layer):
     ) -> None:
         super().__init__()
         self.axis, self.momentum, self.epsilon = axis, momentum, epsilon
+        self.is_frozen = False  # if so, it uses its moving averages in training too
         self.gamma_regularizer = gamma_regularizer if scale else None
         self.beta_regularizer = beta_regularizer if center else None
 
@@ -73,7 +74,7 @@ class BatchNorm(Layer):
                 f"input, {list(x.shape)}, has {x.shape[self.axis]}; check its features and axis"
             )
         scaling = (self.gamma, self.beta, self.epsilon, self.axis)
-        if not training:
+        if not training or self.is_frozen:
             return ops.normalize(x, self.moving_mean, self.moving_variance, *scaling)
         y, mean, variance = ops.batch_norm(x, *scaling)
         # At a fixed 0.99 the averages would still be 37% starting value after 100 steps. So they

@@ -18,6 +18,7 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
     unsaved = dict.fromkeys(("table", "pixel_range", "planes"))
     return {
         **dict.fromkeys(("inputs", "encoding", "pixel_range", "ignore_columns", "keep_columns")),
+        **dict.fromkeys(("init_from", "freeze")),
         **document,
         "task": targets["task"],
         "targets": targets,

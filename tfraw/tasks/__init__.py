@@ -4,9 +4,12 @@ Targets are encoded before TensorFlow is imported, so a method that needs it imp
 """
 
 from tfraw.tasks.classify import Classify, NextToken
+from tfraw.tasks.reconstruct import Reconstruct
 from tfraw.tasks.regress import Regress
 from tfraw.tasks.task import Task
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classify, Regress, NextToken)}
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (Classify, Regress, NextToken, Reconstruct)
+}
 
-__all__ = ["TASKS", "Classify", "NextToken", "Regress", "Task"]
+__all__ = ["TASKS", "Classify", "NextToken", "Reconstruct", "Regress", "Task"]

@@ -83,7 +83,7 @@ class Regress(Task):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
-    def baseline(self, targets: np.ndarray) -> float:
+    def baseline(self, targets: np.ndarray) -> float | None:
         return math.sqrt(np.mean(np.square(targets * np.array(self.scale))))  # the mean is at 0
 
     def interval(self, score: Score) -> tuple[float, float]:

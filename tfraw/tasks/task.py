@@ -33,6 +33,7 @@ class Task(abc.ABC):
     name: ClassVar[str]
     metric: ClassVar[Metric]
     answer_name: ClassVar[str]  # of an export's output
+    labels_are_inputs: ClassVar[bool] = False  # so the data needs none of its own
 
     classes: tuple[str, ...] = ()
     smoothing: float = field(default=0.0, compare=False)  # set for training alone
@@ -114,6 +115,10 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def text_of(self, target: np.ndarray) -> str: ...
+
+    def picture_of(self, answer: Any) -> np.ndarray | None:
+        """An answer as a picture, if it is one."""
+        return None
 
     @abc.abstractmethod
     def mistakes(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tfraw.runs.records import Progress, Result, Validation
-from tfraw.training import recovery
+from tfraw.training import fine_tuning, recovery
 from tfraw.training.distributed.cluster import Cluster
 from tfraw.training.network import Network
 from tfraw.training.runner import StepRunner
@@ -58,6 +58,8 @@ class Training:
             self.result = saver.open()  # a resumed run may have finished already
             if self.result:
                 return
+            if self.settings.init_from and runner.step == 0:
+                fine_tuning.copy_weights(self.network)
             batches = runner.batches(self.dataset.train)
             while True:
                 yield Progress(step := runner.step)

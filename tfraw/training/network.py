@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,8 +15,8 @@ from tfraw import devices, models, ops
 from tfraw.config.recipes import is_own_model
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Preprocessing
-from tfraw.errors import TfrawError, TfrawWarning
-from tfraw.layers import named_variables
+from tfraw.errors import TfrawError, TfrawWarning, listed
+from tfraw.layers import BatchNorm, named_variables
 from tfraw.models import own as own_models
 from tfraw.tasks import Task
 from tfraw.training import own_checks
@@ -53,6 +54,8 @@ class Network:
         self.forward = own_models.adapted(self.model) if self.is_own else self.model
         self.variables = named_variables(self.model)
         self.trainable = {name: v for name, v in self.variables.items() if v.trainable}
+        if settings.freeze:
+            self._freeze([layer.strip() for layer in settings.freeze.split(",")])
         if self.own.keys() & {"model", "task"} and (flaw := own_checks.flaw_of(self)):
             if will_train:
                 raise TfrawError(flaw)
@@ -60,7 +63,17 @@ class Network:
 
     @property
     def parameters(self) -> int:
-        return sum(math.prod(variable.shape) for variable in self.trainable.values())
+        return sum(
+            math.prod(variable.shape) for variable in self.variables.values() if variable.trainable
+        )
+
+    def variables_of(self, layer: str, why: str) -> list[str]:
+        """The names of a layer's variables: conv1/kernel, or in a model by hand conv1_kernel."""
+        is_its = re.compile(rf"(.*/)?{re.escape(layer)}([/_].*)?")
+        if not (names := list(filter(is_its.fullmatch, self.variables))):
+            layers = dict.fromkeys(re.sub(r"/[^/]*$|_[^/_]*$", "", name) for name in self.variables)
+            raise TfrawError(f"{why}, and none is named {layer!r}; there are {listed(layers, 30)}")
+        return names
 
     def is_finite(self) -> bool:
         return all(np.isfinite(variable.numpy()).all() for variable in self.variables.values())
@@ -117,6 +130,19 @@ class Network:
         ):
             costs += [penalty(kernel, strength) for kernel in kernels if strength]
         return sum(costs, 0.0)
+
+    def _freeze(self, layers: list[str]) -> None:
+        """The optimizer gets only what is `trainable`, and a frozen BatchNorm only evaluates."""
+        names = {
+            name for layer in layers for name in self.variables_of(layer, "`freeze` takes layers")
+        }
+        self.trainable = {name: v for name, v in self.trainable.items() if name not in names}
+        if not self.trainable:
+            raise TfrawError("`freeze` leaves nothing to train; drop a layer from it")
+        frozen = {id(self.variables[name]) for name in names}
+        for module in self.model.submodules:
+            if isinstance(module, BatchNorm) and id(module.moving_mean) in frozen:
+                module.is_frozen = True
 
     def _build(self) -> tf.Module:
         settings, data, outputs = self.settings, self.preprocessing, self.task.output_shape

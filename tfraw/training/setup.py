@@ -19,6 +19,7 @@ from tfraw.errors import TfrawError
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.runs.records import Config
 from tfraw.tasks import TASKS
+from tfraw.training import fine_tuning
 from tfraw.training.distributed import workers
 
 # These say where and for how long a run goes on, not what it computes. The data may move, because
@@ -57,6 +58,10 @@ def prepare(
     # A run that was killed before it wrote anything starts over, if its command is repeated.
     starts_over = folder and not folder.holds_run and ("model" in given or "layers" in given)
     config = folder.read_config() if folder and resume and not starts_over else None
+    source = None
+    if "init_from" in given and not config:
+        source = RunFolder(given["init_from"]).read_config()
+        given = fine_tuning.inherited(source, given)
     settings = _resumed(config.settings, given) if config else recipes.resolve(**given)
 
     if settings.strategy != "multi_worker" or workers.from_environment().is_chief:
@@ -70,8 +75,9 @@ def prepare(
     if settings.tensorboard:
         extras.require("tensorboard")
 
+    like = config or source
     settings, dataset = with_data(
-        settings, given, objects, config.preprocessing if config else None
+        settings, given, objects, like.preprocessing if like else None, is_new=not config
     )
     is_one_dot = (settings.steps or 0) <= (settings.validate_every or 0)
     if is_one_dot and not (config or settings.patience or "validate_every" in given):
@@ -102,7 +108,11 @@ def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
         objects["model"] = given["model"]
     if isinstance(given.get("target_class"), int):
         given["target_class"] = str(given["target_class"])
-    for name in ("dataset", "data_dir"):  # so that the run finds them again from any directory
+    for name in (
+        "dataset",
+        "data_dir",
+        "init_from",
+    ):  # so that the run finds them again from any directory
         place = given.get(name)
         may_be_a_path = isinstance(place, str) and place not in ("mnist", "")
         if may_be_a_path and os.path.exists(path := os.path.expanduser(given[name])):
@@ -115,10 +125,11 @@ def with_data(
     given: dict[str, Any],
     own: dict[str, Any],
     like: Preprocessing | None = None,
+    is_new: bool = True,
 ) -> tuple[Settings, Dataset]:
     """Load the data, which is taken out of `own`, and settle all that depends on it.
 
-    A resumed run has its own encoding, `like`, and its settings are settled already.
+    `like` is the encoding of the run that is fine-tuned, or resumed with its settings settled.
     """
     dataset, task = own.pop("dataset", None), own.get("task")
     if task and not (isinstance(task, type) and issubclass(task, tuple(TASKS.values()))):
@@ -127,13 +138,18 @@ def with_data(
     is_open = not (like or {"model", "layers", "filters", "hidden", "activation"} & set(given))
     if not isinstance(dataset, Dataset):
         reading = replace(settings, model="stack", filters=None) if is_open else settings
-        dataset = load(replace(reading, task=name), dataset, like)
+        dataset = load(replace(reading, task=name), dataset, like, new_labels=bool(like) and is_new)
+    elif like and is_new and not replace(dataset.preprocessing, task=like.task).encodes_like(like):
+        raise TfrawError(
+            "this Dataset is not encoded as `init_from`'s was; pass its arrays or path"
+        )
     data = dataset.preprocessing
     if name not in (None, data.task.name):
         raise TfrawError(f"this Dataset was loaded to {data.task.name}; load it with task={name!r}")
     if is_open:
-        settings = recipes.resolve(**given, model=recipes.SUITED[data.kind])
-    if not like:
+        model = "autoencoder" if data.task.labels_are_inputs else recipes.SUITED[data.kind]
+        settings = recipes.resolve(**given, model=model)
+    if is_new:
         settings = recipes.adapted(settings, given, len(dataset.train), data.is_digits)
     if not data.classes:
         if given.get("label_smoothing"):

@@ -23,7 +23,10 @@ def fit(source: Source, train: Examples, task: Task, settings: Settings) -> Prep
 
 
 def encode(examples: Examples, data: Preprocessing, origin: str) -> Split:
-    return Split(encode_inputs(examples.inputs, data, origin), data.task.encode(examples.labels))
+    inputs = encode_inputs(examples.inputs, data, origin)
+    if data.task.labels_are_inputs:  # as the network sees them
+        return Split(inputs, (data.task.encode(inputs) - data.mean[0]) / data.scale[0])
+    return Split(inputs, data.task.encode(examples.labels))
 
 
 def encode_inputs(inputs: Any, data: Preprocessing, origin: str) -> Any:

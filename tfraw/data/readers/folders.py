@@ -19,7 +19,11 @@ _UNLABELLED = ("unsup", "unsupervised", "unlabeled", "unlabelled")
 
 def read(root: Path, request: Request) -> Source:
     notes: list[str] = []
-    found = {name: _classes_in(top, request) for name, top in _split_folders(root, notes).items()}
+    is_unlabelled = bool(request.task and request.task.labels_are_inputs)
+    found = {
+        name: {"pictures": files_in(top)} if is_unlabelled else _classes_in(top, request)
+        for name, top in _split_folders(root, is_unlabelled, notes).items()
+    }
     everything = [path for classes in found.values() for each in classes.values() for path in each]
     is_text = request.kind == "words" or not with_suffix(everything, pictures.SUFFIXES)
     suffixes = (".txt",) if is_text else pictures.SUFFIXES
@@ -75,7 +79,7 @@ def with_suffix(paths: Sequence[Path], suffixes: Sequence[str]) -> list[Path]:
     return [path for path in paths if path.suffix.lower() in suffixes]
 
 
-def _split_folders(root: Path, notes: list[str]) -> dict[str, Path]:
+def _split_folders(root: Path, is_unlabelled: bool, notes: list[str]) -> dict[str, Path]:
     """train/, seg_test/ and the like hold splits only if classes are inside: a train is a class."""
     folders = _subfolders(root := _unwrapped(root))
     named: dict[str, Path] = {}
@@ -83,7 +87,7 @@ def _split_folders(root: Path, notes: list[str]) -> dict[str, Path]:
         names = set(map(splitting.split_named, re.split(r"[-_ .]", folder.name))) - {None}
         if len(names) == 1 and named.setdefault(str(names.pop()), folder) != folder:
             raise TfrawError(f"{root} has two folders for one split; keep one, or pass one of them")
-    if "train" not in named or not _subfolders(named["train"]):
+    if "train" not in named or not (is_unlabelled or _subfolders(named["train"])):
         return {"train": root}
     if others := [f"{folder.name}/" for folder in folders if folder not in named.values()]:
         notes.append(f"passed over {listed(others)}, beside the splits")

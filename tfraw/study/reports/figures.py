@@ -109,3 +109,18 @@ def filters(kernel: np.ndarray) -> str:
     if kernel.shape[2] == 3:
         return tiled([pictures.viewable(one) for one in each], gap=5)
     return tiled([heat(one.mean(-1), signed=True) for one in each], gap=5)
+
+
+def heads(weights: np.ndarray) -> list[str]:
+    """Attention's [heads, t, s]. The square root lets small weights show."""
+    return [of_image(heat(np.sqrt(head[:128, :128]), signed=False, top=1)) for head in weights[:16]]
+
+
+def code_map(codes: np.ndarray, batch: np.ndarray, side: int = 640) -> str:
+    """Each picture at the place of its code, along the codes' two principal components."""
+    places = np.linalg.svd(codes - codes.mean(0), full_matrices=False)[0][:, :2]
+    places = (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-9) * (side - 28)
+    sheet = Image.new("RGB", (side, side), "#f6f8fb")
+    for picture, (x, y) in zip(batch, places, strict=True):
+        sheet.paste(pictures.viewable(picture).resize((28, 28)), (int(x), int(y)))
+    return of_image(sheet.quantize(64, Image.Quantize.FASTOCTREE))

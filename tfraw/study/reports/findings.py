@@ -27,6 +27,7 @@ class Example:
     label: str
     guess: str
     probability: float | None
+    reconstruction: str | None
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,12 @@ class Findings:
     health: list[Health]
     gates: list[tuple[str, str]]  # a gate's name and its picture
     through_time: str | None
+    attention: list[tuple[str, list[str]]]  # a layer's name, and a picture for each head
+    code_map: str | None
 
 
 def find(run: Run, split: Split) -> Findings:
     data, task = run.preprocessing, run.task
-    split = split.sample(min(5000, 1 + 20_000_000 // math.prod(task.output_shape)))
     split = split.sample(
         min(5000, 1 + 20_000_000 // max(math.prod(task.output_shape), math.prod(data.shape)))
     )
@@ -80,15 +82,16 @@ def find(run: Run, split: Split) -> Findings:
         cells = features.decoded(inputs, data)[:_COLUMNS] if data.kind == "features" else []
         tokens = [f"{name}={cell} " for name, cell, _ in cells] or _tokens(inputs, data)
         label, guessed = (visible(task.text_of(each[row])) for each in (targets, guesses))
-        return Example(
-            picture, tokens, {name: cell for name, cell, _ in cells}, label, guessed, probability
-        )
+        drawn = task.picture_of(answers[row])
+        reconstruction = None if drawn is None else figures.of_picture(drawn)
+        named = {name: cell for name, cell, _ in cells}
+        return Example(picture, tokens, named, label, guessed, probability, reconstruction)
 
     is_pictures = data.kind == "pictures"
     fitting = 160_000 // split.inputs[0].size if is_pictures else 2 * run.settings.batch_size
     count = max(len(followed), min(_RECORDED, fitting))
     batch = split.inputs[list(dict.fromkeys([*followed, *typical]))[:count] or [0]]
-    inner = rf"unroll/(gates(_\d+)?|lstm_cell(_\d+)?/({'|'.join(_GATES)}))$"
+    inner = rf"unroll/(gates(_\d+)?|lstm_cell(_\d+)?/({'|'.join(_GATES)}))$|/weights$"
     recorded = record_batch(LoadedModel(run.network, run.dataset), batch, inside=inner)
     outer = {name: each for name, each in recorded.items() if not re.search(inner, name)}
     lengths = np.count_nonzero(batch, axis=1) if data.kind == "words" else None
@@ -108,6 +111,15 @@ def find(run: Run, split: Split) -> Findings:
         ],
         gates=[(name, figures.gate(steps[0, :first_length])) for name, steps in gates.items()],
         through_time=_through_time(_by_step(recorded, ("gates",), "gradient"), lengths),
+        attention=[
+            (
+                name.removesuffix("/weights"),
+                figures.heads(each.output[0, :, :first_length, :first_length]),
+            )
+            for name, each in recorded.items()
+            if name.endswith("/weights") and each.output.ndim == 4
+        ],
+        code_map=_code_map(outer, batch) if task.labels_are_inputs else None,
     )
 
 
@@ -158,6 +170,13 @@ def _journey(
     chances = sorted(zip(data.classes, answer.tolist(), strict=False), key=lambda pair: -pair[1])
     likeliest = [(visible(label), chance) for label, chance in chances[:5]]
     return Journey(example, stops, likeliest, picture, saliency)
+
+
+def _code_map(recorded: dict[str, Recorded], batch: np.ndarray) -> str | None:
+    """The code is the output of the narrowest layer."""
+    outputs = [each.output for each in recorded.values() if each.output.shape[:1] == (len(batch),)]
+    codes = min(outputs, key=np.size).reshape(len(batch), -1)
+    return figures.code_map(codes, batch) if min(codes.shape) > 1 else None
 
 
 def _health(name: str, recorded: Recorded) -> Health:

@@ -34,8 +34,9 @@ def report(run: RunLike, model: Any = None) -> Path:
     except TfrawError as error:
         page["missing_data"] = str(error)
     else:
-        show_errors = _confusion if run.task.classes else _scatter
-        page.update(show_errors(run, run.evaluator.score(validation)))
+        if not run.task.labels_are_inputs:
+            show_errors = _confusion if run.task.classes else _scatter
+            page.update(show_errors(run, run.evaluator.score(validation)))
         page["findings"] = findings.find(run, validation)
     network = summary.summarize(run.network)
     environment = jinja2.Environment(

@@ -1,0 +1,71 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tfraw
+from tfraw import TfrawError
+
+pytestmark = pytest.mark.filterwarnings("ignore::tfraw.errors.TfrawWarning")
+X, N = np.random.default_rng(0).normal(size=[120, 4]), np.arange(120)
+NEW = {"dataset": (5 + 3 * X, np.array(["a", "b", "c"])[N % 3]), "mode": "graph"}
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    layers = "dense8,batch_norm,relu,dense8,relu"
+    folder = tmp_path_factory.mktemp("old")
+    return tfraw.train(folder, dataset=(X, N % 3), layers=layers, steps=9, mode="graph").run_dir
+
+
+def weights(run):
+    return {name: v.numpy() for name, v in tfraw.open_run(run).network.variables.items()}
+
+
+def changed(old, new, by=0.0):
+    before, after = weights(old), weights(new)
+    return {n.split("/")[0] for n in before if np.abs(before[n] - after[n]).max() > by}
+
+
+@pytest.mark.parametrize(("dataset", "fresh"), [((X, N % 3), set()), (NEW["dataset"], {"output"})])
+def test_only_other_classes_get_a_fresh_output_layer(old, tmp_path, dataset, fresh):
+    settings = {"steps": 1, "learning_rate": 1e-9, "freeze": "batch_norm1", "mode": "graph"}
+    tfraw.train(tmp_path, init_from=old, dataset=dataset, **settings)
+    assert changed(old, tmp_path, by=1e-6) == fresh
+    assert tfraw.open_run(tmp_path).preprocessing.mean == tfraw.open_run(old).preprocessing.mean
+
+
+def test_frozen_layers_hold_still_and_the_new_run_stands_alone(old, tmp_path):
+    copy = shutil.copytree(old, tmp_path / "copy")
+    files = {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
+    settings = {"freeze": "dense1,batch_norm1", "optimizer": "adamw", "weight_decay": 0.1}
+    tfraw.train(tmp_path / "new", init_from=copy, steps=3, **settings, **NEW)
+    assert files == {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
+    shutil.rmtree(copy)
+    assert tfraw.train(tmp_path / "new", resume=True, steps=6, **NEW).steps == 6
+    assert changed(old, tmp_path / "new") == {"dense2", "output"}
+
+
+def test_a_table_keeps_its_encoding_for_another_label(tmp_path):
+    rows = pd.DataFrame({"size": X[:, 0], "kind": np.array(["p", "q"])[N % 2], "label": N % 3})
+    old = tfraw.train(tmp_path / "old", dataset=rows, steps=2, mode="graph")
+    rows = rows.drop(columns="label").assign(price=X[:, 1])[["price", "kind", "size"]]
+    settings = {"label_column": "price", "task": "regress", "steps": 2, "mode": "graph"}
+    new = tfraw.train(tmp_path / "new", init_from=old.run_dir, dataset=rows, **settings)
+    assert tfraw.open_run(new).preprocessing.features == tfraw.open_run(old).preprocessing.features
+    assert tfraw.evaluate(new, dataset=rows, split="test").rmse == new.test_rmse
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"layers": "dense4"}, "drop `layers`"),
+        ({"freeze": "conv1"}, "there are dense1, batch_norm1, dense2"),
+        ({"freeze": "dense1,dense2,batch_norm1,output"}, "nothing to train"),
+        ({"freeze": "output"}, "starts afresh"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(old, tmp_path, settings, message):
+    with pytest.raises(TfrawError, match=message):
+        tfraw.train(tmp_path, init_from=old, steps=1, **settings, **NEW)

@@ -1,0 +1,63 @@
+"""Start from another run: what a new run inherits from it, and which of its weights."""
+
+from typing import TYPE_CHECKING, Any
+
+from tfraw.config.recipes import is_own_model
+from tfraw.config.settings import is_stand_in
+from tfraw.errors import TfrawError
+from tfraw.runs.folder import RunFolder
+from tfraw.runs.records import Config
+from tfraw.tasks import Task
+
+if TYPE_CHECKING:
+    from tfraw.training.network import Network
+
+_NETWORK = ("model", "layers", "activation", "hidden", "filters")
+_ENCODING = ("image_size", "pixel_range", "max_length", "vocabulary_size", "inputs")
+_COLUMNS = ("text_column", "ignore_columns", "keep_columns")
+
+
+def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
+    """What was given, with the network of the run in `init_from`, and its seed and task."""
+    old = source.settings
+    if is_own_model(old.model) and not is_own_model(given.get("model", "")):
+        raise TfrawError(f"{given['init_from']} trained your own module; give it again, as `model`")
+    fixed = {name: getattr(old, name) for name in (*_NETWORK, *_ENCODING, *_COLUMNS)}
+    if is_own_model(old.model):
+        del fixed["model"]
+    for name, value in fixed.items():
+        if given.get(name, value) != value:
+            raise TfrawError(f"`init_from` decides the network and its inputs; drop `{name}`")
+    if "dataset" not in given and old.dataset != "mnist":
+        raise TfrawError("`init_from` needs the `dataset` to go on learning from")
+    is_same_data = given.get("dataset") == old.dataset != "mnist" and not is_stand_in(old.dataset)
+    if is_same_data and given.get("seed", old.seed) != old.seed:
+        raise TfrawError(
+            "another `seed` may split the same data another way, and test on examples that "
+            f"{given['init_from']} was trained on; drop it"
+        )
+    defaults = {name: fixed.get(name) for name in _NETWORK}
+    defaults |= {"seed": old.seed, "task": None if is_stand_in(old.task) else old.task}
+    return {name: value for name, value in (defaults | given).items() if value is not None}
+
+
+def copy_weights(network: "Network") -> None:
+    """All of them, but for the layer named `output` if the classes or the task differ."""
+    from tfraw.inference.run import open_run
+
+    folder, own = str(network.settings.init_from), network.own
+    is_own_task = is_stand_in(RunFolder(folder).read_config().settings.task)
+    source = open_run(folder, own.get("model"), own.get("task") if is_own_task else None)
+    fresh: list[str] = []
+    if _meaning(source.preprocessing.task) != _meaning(network.preprocessing.task):
+        fresh = network.variables_of("output", "`init_from` must replace the last layer")
+        if frozen := [name for name in fresh if name not in network.trainable]:
+            raise TfrawError(f"{frozen[0]} starts afresh for these labels; drop it from `freeze`")
+    for name, variable in network.variables.items():
+        if name not in fresh:
+            variable.assign(source.network.variables[name])
+
+
+def _meaning(task: Task) -> Any:
+    """Of the network's outputs."""
+    return task.name, task.classes or task
