@@ -6,7 +6,8 @@ import tensorflow as tf
 def batch_norm(x, gamma, beta, epsilon=1e-3):
     """Return the normalised x, [batch, height, width, channels], and its mean and variance.
 
-    gamma, beta, the mean and the variance each have one value for each channel.
+    gamma, beta, the mean and the variance each have one value for each channel. Use nothing
+    from tf.nn.
     """
     mean = ...  # [channels]
     variance = ...  # [channels]

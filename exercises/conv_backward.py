@@ -8,7 +8,7 @@ def conv_backward(x, kernel, dy):
 
     x is [batch, height, width, channels], and the kernel [rows, columns, channels, filters]. The
     padding is VALID and the stride 1, so dy is [batch, height - rows + 1, width - columns + 1,
-    filters].
+    filters]. Use no TensorFlow.
     """
     dx, dkernel = np.zeros_like(x), np.zeros_like(kernel)
     rows, columns = kernel.shape[:2]

@@ -7,6 +7,7 @@ def pool_backward(x, dy):
     """Return the loss's gradient by x, given its gradient dy by the output of 2x2 max pooling.
 
     x is [batch, height, width, channels], with even sides and no ties. dy has half its sides.
+    Use no TensorFlow.
     """
     dx = np.zeros_like(x)
     for i in range(dy.shape[1]):

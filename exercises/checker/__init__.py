@@ -1,0 +1,1 @@
+"""What `python -m exercises.check` is made of. There is nothing to fill in here."""
