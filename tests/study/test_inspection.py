@@ -14,7 +14,7 @@ from tfraw import reference
 from tfraw.models import Stack
 from tfraw.ops.catalogue import CATALOGUE
 from tfraw.study import profile
-from tfraw.study.graphs import protos
+from tfraw.study.graphs import kernels, protos
 
 SMALL_CNN = {"model": "cnn", "filters": (4, 4), "hidden": 8, "batch_size": 4}
 
@@ -173,7 +173,7 @@ class TestProfile:
             ("c:Op", "two", 6, 7),
             ("Executor::Run", "one", 0, 10),
         ]
-        shares = profile._shares_of_the_clock([protos.Event(*span, None) for span in spans])
+        shares = kernels.shares_of_the_clock([protos.Event(*span, None) for span in spans])
         assert shares == {("a:Op", None): 3, ("b:Op", None): 6, ("c:Op", None): 1}
 
     @pytest.mark.parametrize("mode", ["graph", "xla"])
@@ -217,5 +217,5 @@ def test_explain_shows_real_numbers_and_sources(command, name):
 
 
 def test_bare_explain_lists_the_ops(command):
-    assert list(json.loads(command("explain", "--json").out)) == list(CATALOGUE)
+    assert list(json.loads(command("explain", "--json").out)) == [*CATALOGUE, "tape"]
     assert "did you mean 'conv2d'" in command("explain", "conv").err

@@ -2,6 +2,7 @@
 
 tfraw profile --model=cnn
 tfraw profile --model=cnn --plain
+tfraw profile --function=my_code.py:f --input=x.npy --input=w.npy
 """
 
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import STEP_SETTINGS, Parser
+from tfraw.cli.graph import add_function, call
 
 ARGUMENTS = "[RUN]"
 _KERNELS = 20  # --json has them all
@@ -16,12 +18,13 @@ _PARTS = ("forward", "gradient", "update")
 
 
 def define(flags: Parser) -> None:
+    add_function(flags)
     flags.add_groups("Network", "Data")
     flags.add_settings((*STEP_SETTINGS, "mode"))
 
 
 def run(*arguments: str, **options: Any) -> Any:
-    return tfraw.profile(*arguments, **options)
+    return call(tfraw.profile, arguments, **options)
 
 
 def show(found: Any) -> None:
@@ -42,8 +45,11 @@ def show(found: Any) -> None:
         for each in found.kernels[:_KERNELS]
     ]
     kernels.append((f"{len(rest)} more", "", "", *timed(sum(each.ms for each in rest)), ""))
-    terminal.say(f"{found.mode}, batches of {found.batch_size}: {found.step_ms:.2f} ms a step")
-    terminal.say(f"{tuned.described(found.tricks)}\n")
+    if found.batch_size is None:
+        terminal.say(f"{found.mode}: {found.step_ms:.2f} ms a call\n")
+    else:
+        terminal.say(f"{found.mode}, batches of {found.batch_size}: {found.step_ms:.2f} ms a step")
+        terminal.say(f"{tuned.described(found.tricks)}\n")
 
     layers = [
         (

@@ -2,6 +2,7 @@
 
 tfraw summary --model=cnn
 tfraw summary runs/cnn-1
+tfraw summary --function=my_code.py:f --input=x.npy --input=w.npy
 """
 
 from typing import Any
@@ -9,16 +10,18 @@ from typing import Any
 import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
+from tfraw.cli.graph import add_function, call
 
 ARGUMENTS = "[RUN]"
 
 
 def define(flags: Parser) -> None:
+    add_function(flags)
     flags.add_groups("Network", "Data")
 
 
 def run(*arguments: str, **options: Any) -> Any:
-    return tfraw.summary(*arguments, **options)
+    return call(tfraw.summary, arguments, **options)
 
 
 def show(found: Any) -> None:
@@ -28,6 +31,8 @@ def show(found: Any) -> None:
     terminal.say_table(HEADERS, found.cells(), "lll")
     others = f", and {found.other_weights:,} other weights" if found.other_weights else ""
     terminal.say(f"\n{found.parameters:,} trainable parameters{others}.")
-    terminal.say("FLOPs and bytes of output are for one example; 'sees' is the receptive field.")
+    terminal.say(
+        f"FLOPs and bytes of output are for one {found.per}; 'sees' is the receptive field."
+    )
     for name in found.rewrites:
         terminal.say(f"Unless --plain, {name} rewrites the order: {tuned.TRICKS[name].about}.")

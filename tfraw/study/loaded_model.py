@@ -1,8 +1,9 @@
 """What a study tool looks at: a trained run, or a fresh network described as for `train`."""
 
 import contextlib
+import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from tfraw.config import recipes
 from tfraw.config.settings import check_names
 from tfraw.data.dataset import PADDING, UNKNOWN, Dataset, Preprocessing, Split
 from tfraw.errors import TfrawError, TfrawWarning
-from tfraw.inference.run import RunLike, open_run
+from tfraw.inference.run import Run, open_run
 from tfraw.tasks import Classify, NextToken
 from tfraw.training.network import Network
 from tfraw.training.setup import separate, with_data
@@ -32,20 +33,29 @@ class LoadedModel:
         except TfrawError:
             return self.network.preprocessing.made_up_split(count)
 
-    @contextlib.contextmanager
-    def unchanged(self) -> Iterator[None]:
-        """Put every variable back afterwards, whatever was done to it."""
-        before = [(variable, variable.numpy()) for variable in self.network.variables.values()]
-        try:
-            yield
-        finally:
-            for variable, value in before:
-                variable.assign(value)
+    def unchanged(self) -> contextlib.AbstractContextManager[None]:
+        return restoring(self.network.variables.values())
 
 
-def load_model(run: RunLike | None, overrides: dict[str, Any]) -> LoadedModel:
+@contextlib.contextmanager
+def restoring(variables: Iterable[tf.Variable]) -> Iterator[None]:
+    """Put every variable back afterwards, whatever was done to it."""
+    before = [(variable, variable.numpy()) for variable in variables]
+    try:
+        yield
+    finally:
+        for variable, value in before:
+            variable.assign(value)
+
+
+def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
     check_names(overrides)
     given, objects = separate(overrides)
+    if not isinstance(run, Run | str | os.PathLike | None):
+        raise TfrawError(
+            f"the first argument is of type {type(run).__name__}; expected a run or its folder, "
+            "or a function before its inputs"
+        )
     if run is not None:
         if fixed := [name for name in given if name not in _HOW_IT_RUNS]:
             raise TfrawError(f"a run has its own `{fixed[0]}`; drop it, or leave out the run")

@@ -1,11 +1,11 @@
-"""Where the time of the real training step goes, measured kernel by kernel."""
+"""Where the time of the real training step, or of any function, goes: kernel by kernel."""
 
 import math
-import re
+import time
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -14,9 +14,10 @@ from tfraw import devices, tuned
 from tfraw.data.pipeline import Batches
 from tfraw.errors import NotFiniteError, TfrawError, TfrawWarning
 from tfraw.inference.run import RunLike
-from tfraw.study.graph import computation, part_of
-from tfraw.study.graphs import costs, protos
-from tfraw.study.loaded_model import load_model, traced
+from tfraw.study.computation import Computation, is_function, of_function, of_network, refuse_inputs
+from tfraw.study.graphs import protos
+from tfraw.study.graphs.kernels import Kernel, kernels_of, xla_origins
+from tfraw.study.loaded_model import LoadedModel, load_model
 from tfraw.training.runner import StepRunner, pace
 
 _MODES: dict[str, dict[str, Any]] = {
@@ -25,22 +26,9 @@ _MODES: dict[str, dict[str, Any]] = {
     "xla": {"mode": "xla", "plain": False},
     "plain": {"mode": "graph", "plain": True},
 }
-_TENSORFLOW_SCOPES = ("cond", "Arithmetic", "Constant", "Read")
 _SECONDS = 0.5  # of steps, for each measurement
-_TENSORFLOW_KERNEL = re.compile(r"([^\s:]+):(_?[A-Z]\w*)")
 
-
-@dataclass(frozen=True)
-class Kernel:
-    """`ms` is its share of the clock in a step: two kernels that run at once get half each."""
-
-    name: str
-    type: str
-    layer: str
-    part: str  # forward, gradient or update
-    ms: float
-    share: float
-    gflops: float | None  # for matrix products and convolutions
+Stopwatch = Callable[[int], float]  # runs so many steps, and returns the seconds that each took
 
 
 @dataclass(frozen=True)
@@ -56,7 +44,7 @@ class Profile:
 
     mode: str
     tricks: list[str]  # that the step takes, of `tuned.TRICKS`
-    batch_size: int
+    batch_size: int | None  # None for a function, whose step is one call
     step_ms: float
     profiled_ms: float  # a step with the profiler on
     input_wait_ms: float
@@ -66,9 +54,47 @@ class Profile:
     ways: list[Mode]  # to run the step
 
 
-def profile(run: RunLike | None = None, **settings: Any) -> Profile:
-    """Train a few steps of a run or a fresh network, measure them, and undo them."""
+def profile(
+    run: RunLike | Callable[..., Any] | None = None, *inputs: Any, **settings: Any
+) -> Profile:
+    """Measure calls of a function, `profile(f, x)`, or training steps of a run or a new network.
+
+    Afterwards, every variable is as it was.
+    """
+    if is_function(run):
+        computation = of_function(run, inputs, settings)
+        with computation.unchanged(), computation.explaining("running"):
+            return _profile_function(computation)
+    refuse_inputs(run, inputs)
     loaded = load_model(run, settings)
+    with loaded.unchanged():
+        return _profile_network(loaded)
+
+
+def _profile_function(computation: Computation) -> Profile:
+    def stopwatch(function: Callable[..., Any]) -> Stopwatch:
+        def seconds(calls: int) -> float:
+            start = time.perf_counter()
+            for _ in range(calls):
+                function(*computation.arguments)
+            if devices.has_gpu():  # a call returns before the GPU has finished
+                tf.test.experimental.sync_devices()
+            return (time.perf_counter() - start) / calls
+
+        return seconds
+
+    compiled = computation.trace()
+    own = _timed("graph", stopwatch(compiled))
+    events, steps, profiled_ms = _profiled(stopwatch(compiled), own)
+    graph = compiled.get_concrete_function(*computation.arguments).graph
+    origins = xla_origins(compiled, computation.arguments, is_xla=False)
+    kernels = kernels_of(graph, origins, events, steps, profiled_ms)
+    eager = _if_it_runs("eager", lambda: _timed("eager", stopwatch(computation.function)))
+    xla = _if_it_runs("xla", lambda: _timed("xla", stopwatch(computation.trace(jit_compile=True))))
+    return _assembled(own, [eager, own, xla], kernels, profiled_ms)
+
+
+def _profile_network(loaded: LoadedModel) -> Profile:
     chosen = loaded.network.settings
     examples = loaded.examples(4096)
 
@@ -76,49 +102,70 @@ def profile(run: RunLike | None = None, **settings: Any) -> Profile:
         network = loaded.network.with_settings(strategy="one_device", learning_rate=1e-9, **changes)
         batches = (runner := StepRunner(network)).batches(examples)
         batches.take(0)  # starts the pipeline
-        first, step = _seconds(runner, batches, 1), _seconds(runner, batches, 1)
-        if step < _SECONDS:
-            step = _seconds(runner, batches, math.ceil(_SECONDS / step))
-        return runner, batches, Mode(name, 1000 * step, max(0.0, first - step))
+        return runner, batches, _timed(name, partial(_seconds, runner, batches))
 
-    with loaded.unchanged():
-        # In eager mode a kernel has no name, so the table is of the same kernels in a graph.
-        mode = "graph" if chosen.mode == "eager" else str(chosen.mode)
-        is_plain = chosen.plain or chosen.mode == "eager"
-        name = f"plain {mode}".removesuffix(" graph") if is_plain else mode
-        runner, batches, own = timed(name, mode=mode, plain=is_plain)
-        steps = max(2, min(100, round(300 / (own.step_ms or 1))))
-        batches.seconds_waited = 0.0
-        events = protos.profiled_events(lambda: runner.run(batches, steps))
-        profiled_ms = 1000 * pace(runner.chunks[-1:])
-        if devices.has_gpu():
-            message = "a GPU's kernels are not read, as the host sees only their launch"
-            warnings.warn(f"{message}; CUDA_VISIBLE_DEVICES=-1 profiles the CPU", TfrawWarning, 2)
-            events = []
-        compute, arguments = computation(replace(loaded, network=runner.network), "step", mode)
-        graph = traced(compute).get_concrete_function(*arguments).graph
-        shares = {kernel: ms / steps for kernel, ms in _shares_of_the_clock(events).items()}
-        kernels = _kernels(graph, _xla_origins(runner, batches), shares, profiled_ms)
-        modes = []
-        for name, changes in _MODES.items():
-            try:
-                modes.append(own if name == own.name else timed(name, **changes)[2])
-            except tf.errors.OpError:  # XLA cannot compile every op that a user's model may call
-                modes.append(Mode(name, None, None))
+    def other(name: str) -> Mode:
+        return _if_it_runs(name, lambda: timed(name, **_MODES[name])[2])
 
+    # In eager mode a kernel has no name, so the table is of the same kernels in a graph.
+    mode = "graph" if chosen.mode == "eager" else str(chosen.mode)
+    is_plain = chosen.plain or chosen.mode == "eager"
+    name = f"plain {mode}".removesuffix(" graph") if is_plain else mode
+    runner, batches, own = timed(name, mode=mode, plain=is_plain)
+    batches.seconds_waited = 0.0
+    events, steps, profiled_ms = _profiled(partial(_seconds, runner, batches), own)
+    wait_ms = 1000 * batches.seconds_waited / steps
+    graph = of_network(replace(loaded, network=runner.network), "step", mode).concrete().graph
+    arguments = runner.arguments(*batches.take(0), measure=False)
+    origins = xla_origins(runner.compiled, arguments, is_xla=mode == "xla")
+    kernels = kernels_of(graph, origins, events, steps, profiled_ms)
+    modes = [own if name == own.name else other(name) for name in _MODES]
+    tricks = [*runner.tricks & {"many_steps"}, *tuned.taken_in(graph)]
+    found = _assembled(own, modes, kernels, profiled_ms, wait_ms)
+    return replace(found, tricks=tricks, batch_size=chosen.batch_size)
+
+
+def _timed(name: str, seconds: Stopwatch) -> Mode:
+    first, step = seconds(1), seconds(1)
+    if step < _SECONDS:
+        step = seconds(math.ceil(_SECONDS / step))
+    return Mode(name, 1000 * step, max(0.0, first - step))
+
+
+def _if_it_runs(name: str, measure: Callable[[], Mode]) -> Mode:
+    try:
+        return measure()
+    except tf.errors.OpError:  # XLA cannot compile every op that a user's code may call
+        return Mode(name, None, None)
+
+
+def _profiled(seconds: Stopwatch, mode: Mode) -> tuple[list[protos.Event], int, float]:
+    """The events of some steps under the profiler, how many steps, and the milliseconds of each."""
+    steps = max(2, min(100, round(300 / (mode.step_ms or 1))))
+    paces: list[float] = []
+    events = protos.profiled_events(lambda: paces.append(seconds(steps)))
+    if devices.has_gpu():
+        message = "a GPU's kernels are not read, as the host sees only their launch"
+        warnings.warn(f"{message}; CUDA_VISIBLE_DEVICES=-1 profiles the CPU", TfrawWarning, 4)
+        events = []
+    return events, steps, 1000 * paces[0]
+
+
+def _assembled(
+    own: Mode, modes: list[Mode], kernels: list[Kernel], profiled_ms: float, wait_ms: float = 0.0
+) -> Profile:
     layers: dict[str, dict[str, float]] = {}
     for kernel in kernels:
         parts = layers.setdefault(kernel.layer, {})
         parts[kernel.part] = parts.get(kernel.part, 0) + kernel.ms
-    wait = 1000 * batches.seconds_waited / steps
     return Profile(
         mode=own.name,
-        tricks=[*runner.tricks & {"many_steps"}, *tuned.taken_in(graph)],
-        batch_size=chosen.batch_size,
+        tricks=[],
+        batch_size=None,
         step_ms=own.step_ms or 0,
         profiled_ms=profiled_ms,
-        input_wait_ms=wait,
-        between_kernels_ms=max(0.0, profiled_ms - wait - sum(kernel.ms for kernel in kernels)),
+        input_wait_ms=wait_ms,
+        between_kernels_ms=max(0.0, profiled_ms - wait_ms - sum(kernel.ms for kernel in kernels)),
         kernels=sorted(kernels, key=lambda kernel: -kernel.ms),
         layers=layers,
         ways=modes,
@@ -133,98 +180,3 @@ def _seconds(runner: StepRunner, batches: Batches, steps: int) -> float:
             "the loss is not finite, so there is no step to time; training names the op at fault"
         ) from None
     return pace(runner.chunks[-1:])
-
-
-def _is_kernel(event: protos.Event) -> bool:
-    is_input = "tf_data" in event.thread or "Iterator" in event.name
-    is_named_as_one = event.xla_module or _TENSORFLOW_KERNEL.fullmatch(event.name)
-    return bool(is_named_as_one) and event.end > event.start and not is_input
-
-
-def _shares_of_the_clock(events: list[protos.Event]) -> dict[tuple[str, str | None], float]:
-    """Deal out each moment equally to the threads' innermost kernels."""
-    edges = []  # at one moment, ends come before starts, and an outer start before an inner one
-    for event in filter(_is_kernel, events):
-        edges += [(event.start, 1, -event.end, event), (event.end, 0, 0.0, event)]
-    running: dict[str, list[protos.Event]] = defaultdict(list)
-    shares: dict[tuple[str, str | None], float] = defaultdict(float)
-    before = 0.0
-    for moment, starts, _, event in sorted(edges, key=lambda edge: edge[:3]):
-        innermost = [stack[-1] for stack in running.values() if stack]
-        for each in innermost:
-            shares[each.name, each.xla_module] += (moment - before) / len(innermost)
-        before = moment
-        (running[event.thread].append if starts else running[event.thread].remove)(event)
-    return shares
-
-
-def _kernels(
-    graph: tf.Graph,
-    origin_of: Callable[[str, str], str],
-    shares: dict[tuple[str, str | None], float],
-    step_ms: float,
-) -> list[Kernel]:
-    """Find the op, and so the layer and the arithmetic, behind each timed kernel."""
-    operations = {op.name: op for op in graph.get_operations()}
-    totals: dict[tuple[str, str], float] = defaultdict(float)
-    for (event, module), ms in shares.items():
-        if module:
-            name, kind = origin_of(event, module), f"XLA {event.split('.')[0]}"
-        else:
-            name, kind = event.rsplit(":", 1)
-        name = re.sub(r"(?<![^/])(while|body|then|else|_\d+)/", "", name)
-        product = _product_of(operations.get(name), kind)
-        totals[product.name if product else name, kind] += ms
-
-    kernels, place = [], {name: index for index, name in enumerate(operations)}
-    for name, kind in sorted(totals, key=lambda key: place.get(key[0], math.inf)):
-        ms, operation = totals[name, kind], operations.get(name)
-        product = _product_of(operation, kind)
-        scope, *rest = name.removeprefix("gradient_tape/").split("/")
-        # An op outside any name scope is a layer of its own, if it costs enough to mention.
-        is_layer = bool(rest) or (operation is not None and ms > 0.005 * step_ms)
-        is_ours = not scope.startswith(_TENSORFLOW_SCOPES)
-        layer = scope.removesuffix("_input") if is_layer and is_ours else "other"
-        gflops = costs.flops(product) / ms / 1e6 if product and ms else None
-        kernels.append(Kernel(name, kind, layer, part_of(name), ms, ms / step_ms, gflops or None))
-    return kernels
-
-
-def _product_of(operation: tf.Operation | None, kernel: str) -> tf.Operation | None:
-    """The matrix product or convolution that a kernel computes, if it computes one."""
-    if operation is None or not re.search("MatMul|Conv|ynn|dot|conv", kernel):
-        return None
-    # A fused kernel goes by the name of its last op, and its product lies just before that.
-    while "Fused" in kernel and operation.type not in costs.PRODUCTS and operation.inputs:
-        operation = operation.inputs[0].op
-    return operation if operation.type in costs.PRODUCTS else None
-
-
-def _xla_origins(runner: StepRunner, batches: Batches) -> Callable[[str, str], str]:
-    """A function from an XLA kernel and its module to the TensorFlow op that it came from."""
-    arguments = runner.arguments(*batches.take(0), measure=False)
-    if runner.settings.mode == "xla":  # the whole step is one module, whose text names each origin
-        hlo = runner.compiled.experimental_get_compiler_ir(*arguments)(stage="optimized_hlo")
-        origins: dict[str, str] = {}
-        for line in hlo.splitlines():  # a fusion with no origin of its own takes that of its body
-            if header := re.match(r"%?([\w.-]+) .*\{$", line):
-                body = header[1]
-            elif instruction := re.match(r"\s+(?:ROOT )?%?([\w.-]+) = ", line):
-                named = re.search(r'op_name="([^"]*)"', line)
-                calls = re.search(r"calls=%?([\w.-]+)", line)
-                origin = named[1] if named else origins.get(calls[1], "") if calls else ""
-                origins[instruction[1]] = origin
-                if origin and (body not in origins or " dot(" in line):
-                    origins[body] = origin
-        return lambda kernel, _: origins.get(kernel) or kernel
-    definition = runner.compiled.get_concrete_function(*arguments).graph.as_graph_def()
-    nodes = [
-        *definition.node,
-        *(node for function in definition.library.function for node in function.node_def),
-    ]
-    callers = {
-        node.attr["f"].func.name.lstrip("_"): node.name for node in nodes if "f" in node.attr
-    }
-    return lambda kernel, module: next(
-        (caller for function, caller in callers.items() if function in module), kernel
-    )

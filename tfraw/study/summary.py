@@ -1,26 +1,29 @@
-"""A network op by op: shapes, variables, arithmetic, memory and receptive field."""
+"""A network or a function, op by op: shapes, variables, arithmetic, memory and receptive field."""
 
 import html
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
 
 from tfraw import tuned
+from tfraw.errors import TfrawError
 from tfraw.inference.run import RunLike
 from tfraw.models import Stack
+from tfraw.study.computation import Computation, is_function, of_function, refuse_inputs
 from tfraw.study.graphs import costs, tracing
 from tfraw.study.loaded_model import load_model, traced
 from tfraw.training.network import Network
 
 HEADERS = ("op", "output", "variables", "parameters", "FLOPs", "bytes", "sees")
+_STARTS = ("ReadVariableOp", "RandomUniform", "RandomStandardNormal")
 
 
 @dataclass(frozen=True)
 class Row:
-    """One op. Shapes, FLOPs and bytes are for one example."""
+    """One op. Shapes, FLOPs and bytes are for one example, or for one call of a function."""
 
     name: str
     op: str
@@ -42,6 +45,8 @@ class Summary:
     flops: int
     activation_bytes: int
     rewrites: list[str]  # of a stack's order, when it runs; the rows are as it is written
+    inputs: dict[str, list[int]]  # the shape of each; `input_shape` is that of the first
+    per: str = "example"  # what the costs are for: an example, or a function's call
 
     def cells(self) -> list[tuple[str, ...]]:
         """The table under `HEADERS`, as text."""
@@ -60,10 +65,20 @@ class Summary:
         ]
         totals = (f"{count:,}" for count in (self.parameters, self.flops, self.activation_bytes))
         return [
-            ("input", str(self.input_shape), "", "", "", "", ""),
+            *((name, str(shape), "", "", "", "", "") for name, shape in self.inputs.items()),
             *rows,
             ("total", "", "", *totals, ""),
         ]
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(self.text)
+
+    @property
+    def text(self) -> str:
+        table = [[cell.replace("\n", ", ") for cell in row] for row in (HEADERS, *self.cells())]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = (map("{:{}{}}".format, row, "<<<>>>>", widths) for row in table)
+        return "\n".join("  ".join(line).rstrip() for line in lines)
 
     def _repr_html_(self) -> str:
         def line(tag: str, cells: tuple[str, ...]) -> str:
@@ -77,24 +92,74 @@ class Summary:
         return f"<table>{line('th', HEADERS)}{body}</table>"
 
 
-def summary(run: RunLike | None = None, **settings: Any) -> Summary:
-    """Describe a run, or the network that `train` would build from `settings`."""
+def summary(
+    run: RunLike | Callable[..., Any] | None = None, *inputs: Any, **settings: Any
+) -> Summary:
+    """Describe a function, `summary(f, x)`; a run; or what `train` would build from `settings`."""
+    if is_function(run):
+        return _summarize_function(of_function(run, inputs, settings))
+    refuse_inputs(run, inputs)
     return summarize(load_model(run, settings).network)
 
 
 def summarize(network: Network) -> Summary:
     with tracing.in_full_view():
         graph = traced(lambda x: network(x)).get_concrete_function(network.input_spec(1)).graph
-    inputs, output = graph.inputs[0], graph.outputs[0]
-    name_of = {id(variable.handle): name for name, variable in network.variables.items()}
+    rows = _rows(graph, graph.inputs[:1], graph.outputs[:1], network.variables, is_network=True)
+    model, tricks = network.model, tuned.choose(network.settings.mode, network.settings.plain)
+    is_reordered = isinstance(model, Stack) and model.pool_first != model.names
+    rewrites = ["pool_first"] * (is_reordered and "pool_first" in tricks)
+    inputs = {"input": list(network.preprocessing.shape)}
+    return _totalled(network.settings.model, inputs, rows, network.variables.values(), rewrites)
+
+
+def _summarize_function(computation: Computation) -> Summary:
+    try:
+        with tracing.in_full_view():
+            graph = computation.concrete().graph
+    except TfrawError:  # a nested `tf.function` that branches on a tensor has to stay a call
+        graph = computation.concrete().graph
+    inputs = dict(zip(computation.input_names, graph.inputs, strict=False))
+    rows = _rows(graph, [*inputs.values()], graph.outputs, computation.variables, is_network=False)
+    used = [
+        computation.variables[name]
+        for name in tracing.variables_in(graph, computation.variables).values()
+    ]
+    shapes = {name: tensor.shape.as_list() for name, tensor in inputs.items()}
+    return replace(_totalled(computation.name, shapes, rows, used, []), per="call")
+
+
+def _totalled(
+    name: str,
+    inputs: dict[str, list[int]],
+    rows: list[Row],
+    variables: Collection[tf.Variable],
+    rewrites: list[str],
+) -> Summary:
+    return Summary(
+        name,
+        next(iter(inputs.values()), []),
+        rows,
+        _count(variable for variable in variables if variable.trainable),
+        _count(variable for variable in variables if not variable.trainable),
+        sum(row.flops for row in rows),
+        sum(row.activation_bytes for row in rows),
+        rewrites,
+        inputs,
+    )
+
+
+def _rows(
+    graph: tf.Graph,
+    inputs: list[tf.Tensor],
+    outputs: list[tf.Tensor],
+    variables: Mapping[str, tf.Variable],
+    is_network: bool,
+) -> list[Row]:
     # What each operation carries: the variables that it only relays, or else its receptive field.
-    relayed = {
-        inner.op.name: [name_of[id(outer)]]
-        for outer, inner in graph.captures
-        if id(outer) in name_of
-    }
-    fields: dict[str, costs.Field] = {inputs.op.name: ((1, 1), (1, 1))}
-    for operation in tracing.leading_to(output):
+    relayed = {source: [name] for source, name in tracing.variables_in(graph, variables).items()}
+    fields: dict[str, costs.Field] = {each.op.name: ((1, 1), (1, 1)) for each in inputs}
+    for operation in tracing.leading_to(outputs):
         sources = [tensor.op.name for tensor in operation.inputs]
         if seen := [fields[name] for name in sources if name in fields]:
             fields[operation.name] = costs.widened(max(seen), operation)
@@ -103,8 +168,10 @@ def summarize(network: Network) -> Summary:
                 variable for name in sources for variable in relayed.get(name, ())
             ]
 
-    rows, unlisted = [], dict(network.variables)
-    for node in tracing.nodes(inputs, output):
+    # A function's cost includes what it computes from its variables alone, or draws at random.
+    starts = [op for op in graph.get_operations() if op.type in _STARTS and not is_network]
+    rows, unlisted = [], dict(variables)
+    for node in tracing.nodes([*inputs, *(op.outputs[0] for op in starts)], outputs, is_network):
         assert node.output is not None
         read = {
             name
@@ -112,37 +179,23 @@ def summarize(network: Network) -> Summary:
             for tensor in op.inputs
             for name in relayed.get(tensor.op.name, ())
         }
-        own = {
-            name: unlisted.pop(name)
-            for name in network.variables
-            if name in read and name in unlisted
-        }
+        own = {name: unlisted.pop(name) for name in variables if name in read and name in unlisted}
         shape = node.output.shape.as_list() if node.output.shape.rank else []
         is_view = all(op.type in ("Reshape", "Squeeze", "ExpandDims") for op in node.operations)
+        field = fields.get(node.output.op.name) if len(shape) == 4 else None
         rows.append(
             Row(
                 node.name,
                 node.kind,
-                shape[1:] if shape[:1] == [1] else shape,
+                shape[1:] if is_network and shape[:1] == [1] else shape,
                 {name: variable.shape.as_list() for name, variable in own.items()},
                 _count(variable for variable in own.values() if variable.trainable),
                 sum(map(costs.flops, node.operations)),
                 0 if is_view else (node.output.shape.num_elements() or 0) * node.output.dtype.size,
-                [seen for seen, _ in fields[node.output.op.name]] if len(shape) == 4 else None,
+                [seen for seen, _ in field] if field else None,
             )
         )
-    model, tricks = network.model, tuned.choose(network.settings.mode, network.settings.plain)
-    is_reordered = isinstance(model, Stack) and model.pool_first != model.names
-    return Summary(
-        network.settings.model,
-        list(network.preprocessing.shape),
-        rows,
-        network.parameters,
-        _count(network.variables.values()) - network.parameters,
-        sum(row.flops for row in rows),
-        sum(row.activation_bytes for row in rows),
-        ["pool_first"] * (is_reordered and "pool_first" in tricks),
-    )
+    return rows
 
 
 def _count(variables: Iterable[tf.Variable]) -> int:

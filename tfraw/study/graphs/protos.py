@@ -40,8 +40,18 @@ def optimized_graph(call: Callable[[], object]) -> Any:
     (value,) = (value for event in events for value in event.summary.value)
     functions = config_pb2.RunMetadata.FromString(value.tensor.string_val[0]).function_graphs
     # TensorFlow also hands over the graphs of whatever else has run since an earlier trace.
-    graphs = [graph for function in functions for graph in function.partition_graphs]
-    return next(graph for graph in reversed(graphs) if any(n.name == "inputs" for n in graph.node))
+    function = next(f for f in reversed(functions) if _has_inputs(f.pre_optimization_graph))
+    graph = max(function.partition_graphs, key=_has_inputs)
+    # Unused arguments are dropped and the rest numbered anew, so give each its first number back.
+    before = {node.name: node for node in reversed(function.pre_optimization_graph.node)}
+    for node in graph.node:
+        if node.op == "_Arg" and node.name in before:
+            node.attr["index"].i = before[node.name].attr["index"].i
+    return graph
+
+
+def _has_inputs(graph: Any) -> bool:
+    return any(node.name == "inputs" for node in graph.node)
 
 
 def profiled_events(call: Callable[[], object]) -> list[Event]:

@@ -6,8 +6,9 @@ its own. So no hooks are needed, and a module that calls `tf.nn` directly is rea
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -16,6 +17,8 @@ from tfraw.ops.catalogue import CATALOGUE
 
 _OP_SCOPE = re.compile(rf"(?:^|/)({'|'.join([*CATALOGUE, 'scaling'])})(?:_\d+)?(?=/)")
 _PASSES_THROUGH = ("Identity", "Cast", "StopGradient", "EnsureShape")
+
+Tensors: TypeAlias = tf.Tensor | list[tf.Tensor]
 
 
 @dataclass
@@ -40,21 +43,30 @@ def in_full_view() -> Iterator[None]:
         tf.config.run_functions_eagerly(before)
 
 
-def leading_to(output: tf.Tensor) -> list[tf.Operation]:
-    """The operations that `output` depends on, in the order that the code made them."""
-    needed = {output.op.name}
-    operations = output.graph.get_operations()
+def variables_in(graph: tf.Graph, variables: Mapping[str, tf.Variable]) -> dict[str, str]:
+    """The name of the variable behind each placeholder that stands for one."""
+    names = {id(variable.handle): name for name, variable in variables.items()}
+    return {
+        inner.op.name: names[id(outer)] for outer, inner in graph.captures if id(outer) in names
+    }
+
+
+def leading_to(outputs: Tensors) -> list[tf.Operation]:
+    """The operations that `outputs` depend on, in the order that the code made them."""
+    tensors = tf.nest.flatten(outputs)
+    needed = {tensor.op.name for tensor in tensors}
+    operations = tensors[0].graph.get_operations() if tensors else []
     for operation in reversed(operations):
         if operation.name in needed:
             needed.update(tensor.op.name for tensor in operation.inputs)
     return [operation for operation in operations if operation.name in needed]
 
 
-def nodes(inputs: tf.Tensor, output: tf.Tensor) -> list[Node]:
-    """The ops that carry `inputs` to `output`."""
+def nodes(inputs: Tensors, outputs: Tensors, floats_only: bool = True) -> list[Node]:
+    """The ops that carry `inputs` to `outputs`."""
     found: dict[str, Node] = {}
-    owner: dict[str, Node | None] = {inputs.op.name: None}
-    for operation in leading_to(output):
+    owner: dict[str, Node | None] = {each.op.name: None for each in tf.nest.flatten(inputs)}
+    for operation in leading_to(outputs):
         sources = [tensor for tensor in operation.inputs if tensor.op.name in owner]
         if not sources:
             continue
@@ -65,10 +77,11 @@ def nodes(inputs: tf.Tensor, output: tf.Tensor) -> list[Node]:
         node.operations.append(operation)
         for tensor in sources:
             source = owner[tensor.op.name]
-            if source and source is not node and tensor.dtype.is_floating:
+            if source and source is not node and (tensor.dtype.is_floating or not floats_only):
                 source.output = tensor
-    if last := owner.get(output.op.name):
-        last.output = output
+    for output in tf.nest.flatten(outputs):
+        if last := owner.get(output.op.name):
+            last.output = output
     return [
         node
         for node in found.values()

@@ -1,0 +1,181 @@
+"""What `graph`, `summary` and `profile` trace: a network's pass or step, or any function."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfraw import ops, tuned
+from tfraw.errors import TfrawError
+from tfraw.layers import Sequential
+from tfraw.layers.layer import named_variables
+from tfraw.models import Stack
+from tfraw.models.own import blamed_on
+from tfraw.study.loaded_model import LoadedModel, restoring
+from tfraw.training.runner import optimizer_for
+from tfraw.training.step import train_step
+
+
+@dataclass(frozen=True)
+class Computation:
+    """A function of tensors, and tensors to call it with. Its first parameter is `inputs`."""
+
+    name: str
+    function: Callable[..., Any]
+    arguments: tuple[tf.Tensor, ...]
+    input_names: list[str]
+    variables: dict[str, tf.Variable]
+    source: Callable[..., Any]  # the code that a reader knows it by
+    is_network: bool
+
+    def trace(self, jit_compile: bool | None = None) -> Any:
+        """A new `tf.function` of it. A network applies AutoGraph itself, where it is needed."""
+        return tf.function(self.function, autograph=not self.is_network, jit_compile=jit_compile)
+
+    def concrete(self) -> Any:
+        with self.explaining("tracing"):
+            return self.trace().get_concrete_function(*self.arguments)
+
+    def unchanged(self) -> contextlib.AbstractContextManager[None]:
+        return restoring(self.variables.values())
+
+    def explaining(self, doing: str) -> contextlib.AbstractContextManager[None]:
+        """Turn a failure of a user's function into a message. A network does so itself."""
+        given = (
+            f"{name}: {tensor.dtype.name} {tensor.shape.as_list()}"
+            for name, tensor in zip(self.input_names, self.arguments, strict=False)
+        )
+        call = f"{self.name}({', '.join(given)})"
+        return contextlib.nullcontext() if self.is_network else blamed_on(f"{doing} {call}")
+
+
+def of_network(loaded: LoadedModel, part: str, mode: str) -> Computation:
+    """The forward pass or one training step, with the tricks of `mode`, and a batch for it."""
+    network = loaded.network
+    batch = network.preprocessing.made_up_split(network.settings.batch_size)
+    optimizer = optimizer_for(network) if part == "step" else None
+
+    def compute(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        with tuned.using(tuned.choose(mode, network.settings.plain)):
+            if optimizer is None:
+                return network(inputs)
+            key = ops.Key(network.settings.seed, optimizer.step.read_value())
+            return train_step(network, optimizer, network.batch(inputs, targets), key).loss
+
+    model = type(network.model)
+    forward = Sequential.__call__ if model is Stack else model.__call__
+    return Computation(
+        network.settings.model,
+        compute,
+        (tf.constant(batch.inputs), tf.constant(batch.targets)),
+        ["inputs", "targets"],
+        dict(network.variables),
+        _undecorated(train_step if part == "step" else forward),
+        is_network=True,
+    )
+
+
+def of_function(target: Any, given: tuple[Any, ...], settings: dict[str, Any]) -> Computation:
+    """Arrays and tensors among `given` become inputs; all else is fixed, as in `tf.function`."""
+    name = getattr(target, "__name__", type(target).__name__)
+    if isinstance(target, type):
+        raise TfrawError(f"{name} is a class; pass an instance and its inputs, or model={name}")
+    if not callable(target):
+        raise TfrawError(f"{name} has no __call__; pass the method to trace, and its inputs")
+    if settings:
+        raise TfrawError(
+            f"`{next(iter(settings))}` does not apply to a function; give its inputs by position, "
+            "and bind its keywords with functools.partial"
+        )
+    method = target.__call__ if hasattr(target.__call__, "python_function") else target
+    function = _undecorated(method)
+    named = _by_parameter(name, function, given)
+    specs = getattr(method, "input_signature", None) or ()
+    types = {key: getattr(spec, "dtype", None) for key, spec in zip(named, specs, strict=False)}
+    leaves = tf.nest.flatten(given)
+    tensors: dict[int, tf.Tensor] = {}  # by their place among the leaves
+    names: list[str] = []
+    owners = [(key, i) for key in named for i in range(len(tf.nest.flatten(named[key])))]
+    for place, (leaf, (key, index)) in enumerate(zip(leaves, owners, strict=True)):
+        if isinstance(leaf, tf.TensorSpec):
+            raise TfrawError(f"{key} is a TensorSpec; expected values, such as tf.zeros(shape)")
+        if isinstance(leaf, np.ndarray | np.generic | tf.Tensor):
+            names.append(f"{key}[{index}]" if tf.nest.is_nested(named[key]) else key)
+            try:
+                tensors[place] = tf.convert_to_tensor(leaf, types.get(key))
+            except (TypeError, ValueError) as error:
+                raise TfrawError(f"{names[-1]} cannot be made a tensor: {error}") from None
+
+    def compute(inputs: tf.Tensor, *others: tf.Tensor) -> Any:
+        fed = dict(zip(tensors, (inputs, *others), strict=False))
+        filled = [fed.get(place, leaf) for place, leaf in enumerate(leaves)]
+        return function(*tf.nest.pack_sequence_as(given, filled))
+
+    source: Any = function.func if isinstance(function, functools.partial) else function
+    if not inspect.isroutine(source):
+        source = source.__call__
+    source = inspect.unwrap(_undecorated(source))
+    arguments = tuple(tensors.values()) or (tf.constant(0),)  # `inputs` is there, even if unused
+    computation = Computation(name, compute, arguments, names, {}, source, is_network=False)
+    used = computation.concrete().variables  # first, since a module may make them when called
+    computation.variables.update(_variables(target, source, named, used))
+    return computation
+
+
+def is_function(target: Any) -> bool:
+    """Whether a tool's first argument is code to trace, and not a run."""
+    return callable(target) or isinstance(target, tf.Module)
+
+
+def refuse_inputs(run: Any, inputs: tuple[Any, ...]) -> None:
+    if inputs:
+        raise TfrawError(
+            f"inputs go after a function or a tf.Module, and the first argument is of type "
+            f"{type(run).__name__}; a run takes none, and its settings go by keyword"
+        )
+
+
+def _undecorated(function: Any) -> Any:
+    """The code inside a `tf.function`, which would otherwise be traced as a single call."""
+    return getattr(function, "python_function", function)
+
+
+def _by_parameter(name: str, function: Any, given: tuple[Any, ...]) -> dict[str, Any]:
+    try:
+        signature = inspect.signature(function)
+        signature.bind(*given)
+        parameters = signature.parameters.values()
+        names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    except ValueError:  # a built-in has no signature
+        names = []
+    except TypeError as error:
+        raise TfrawError(f"{name} cannot take {len(given)} inputs: {error}") from None
+    names += [f"input{place}" for place in range(len(names), len(given))]
+    return dict(zip(names, given, strict=False))
+
+
+def _variables(
+    target: Any, source: Any, arguments: dict[str, Any], used: tuple[tf.Variable, ...]
+) -> dict[str, tf.Variable]:
+    """The variables within a function's reach, by the names that its code has for them."""
+    scope = {"": getattr(target, "__self__", target), **arguments}
+    with contextlib.suppress(TypeError, ValueError):  # not Python code, or an empty cell
+        closure = inspect.getclosurevars(source)
+        scope = {**closure.globals, **closure.nonlocals, **scope}
+    candidates = [
+        (f"{name}/{path}".strip("/"), variable)
+        for name, value in scope.items()
+        if isinstance(value, tf.Variable | tf.Module | tf.random.Generator)
+        for path, variable in named_variables(value).items()
+    ]
+    candidates += [(variable.name.removesuffix(":0"), variable) for variable in used]
+    found: dict[str, tf.Variable] = {}
+    for name, variable in candidates:
+        if all(variable is not other for other in found.values()):
+            found[f"{name}_{len(found)}" if name in found else name] = variable
+    return found

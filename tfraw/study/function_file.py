@@ -1,0 +1,26 @@
+"""A function and its inputs, as a command line names them: a Python file, and .npy files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfraw.errors import TfrawError
+from tfraw.models import own
+
+
+def opened(name: str, files: Sequence[str]) -> tuple[Any, ...]:
+    """The function of `FILE.py:NAME`, and then the array in each of `files`."""
+    file = name.rpartition(":")[0]
+    if not Path(file).expanduser().is_file():
+        raise TfrawError(f"there is no file {file or name}; `function` takes FILE.py:NAME")
+    return (own._load_class(name), *map(_array, files))
+
+
+def _array(file: str) -> np.ndarray:
+    try:
+        with Path(file).expanduser().open("rb") as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+    except (OSError, ValueError) as error:
+        raise TfrawError(f"{file} is not an array that numpy.save wrote: {error}") from None
