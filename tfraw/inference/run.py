@@ -1,7 +1,6 @@
 """Open a run folder: its settings, its preprocessing and its trained network."""
 
 import os
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +10,11 @@ from tfraw.config.recipes import is_own_model
 from tfraw.config.settings import Settings, is_stand_in, stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
-from tfraw.errors import DamagedError, TfrawError, TfrawWarning
-from tfraw.runs.checkpoints import Checkpoints
+from tfraw.errors import TfrawError
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
 from tfraw.tasks import Task
+from tfraw.training import trained
 from tfraw.training.network import Network
 from tfraw.training.scoring import Evaluator
 
@@ -92,27 +91,4 @@ def open_run(run: RunLike, model: Any = None, task: Any = None) -> Run:
             "Python as open_run(run, task=YourTask), and pass that on"
         )
     own = {name: each for name, each in (("model", model), ("task", task)) if each is not None}
-    evaluator = Evaluator(Network(settings, config.preprocessing, own))
-    directory = folder.checkpoints / "best" if settings.patience else folder.checkpoints
-    checkpoints = Checkpoints(directory, evaluator.network.model, evaluator.probe)
-    return Run(folder, config, evaluator, _restore(folder, checkpoints))
-
-
-def _restore(folder: RunFolder, checkpoints: Checkpoints) -> int:
-    """A finished run has exactly the weights that its result describes, or does not open."""
-    resume = f"`run_dir={folder.path}` `resume`"
-    if result := folder.read_result():
-        step = result.steps if result.best_step is None else result.best_step
-        try:
-            checkpoints.restore(step)
-            return step
-        except DamagedError as error:
-            if folder.read_result() == result:  # or else it is being extended
-                raise DamagedError(
-                    f"{error}, and it held this run's final weights; {resume} rebuilds it"
-                ) from None
-    if (newest := checkpoints.restore_newest()) is None:
-        raise TfrawError(f"{checkpoints.directory} holds no checkpoint; train on, with {resume}")
-    message = f"{folder.path} has not finished; these are the weights of step {newest:,}"
-    warnings.warn(message, TfrawWarning, stacklevel=3)
-    return newest
+    return Run(folder, config, *trained.load(folder, config, own))

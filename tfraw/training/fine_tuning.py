@@ -43,11 +43,11 @@ def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
 
 def copy_weights(network: "Network") -> None:
     """All of them, but for the layer named `output` if the classes or the task differ."""
-    from tfraw.inference.run import open_run
+    from tfraw.training import trained  # it imports TensorFlow, which `inherited` must not
 
-    folder, own = str(network.settings.init_from), network.own
-    is_own_task = is_stand_in(RunFolder(folder).read_config().settings.task)
-    source = open_run(folder, own.get("model"), own.get("task") if is_own_task else None)
+    folder = RunFolder(str(network.settings.init_from))
+    own = {name: each for name, each in network.own.items() if name == "model"}
+    source = trained.load(folder, folder.read_config(), own)[0].network
     fresh: list[str] = []
     if _meaning(source.preprocessing.task) != _meaning(network.preprocessing.task):
         fresh = network.variables_of("output", "`init_from` must replace the last layer")
@@ -55,7 +55,7 @@ def copy_weights(network: "Network") -> None:
             raise TfrawError(f"{frozen[0]} starts afresh for these labels; drop it from `freeze`")
     for name, variable in network.variables.items():
         if name not in fresh:
-            variable.assign(source.network.variables[name])
+            variable.assign(source.variables[name])
 
 
 def _meaning(task: Task) -> Any:

@@ -1,0 +1,40 @@
+"""Rebuild the network of a run folder, with its trained weights."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from tfraw.errors import DamagedError, TfrawError, TfrawWarning
+from tfraw.runs.checkpoints import Checkpoints
+from tfraw.runs.folder import RunFolder
+from tfraw.runs.records import Config
+from tfraw.training.network import Network
+from tfraw.training.scoring import Evaluator
+
+
+def load(folder: RunFolder, config: Config, own: Mapping[str, Any]) -> tuple[Evaluator, int]:
+    """And the step of its weights: the best under `patience`, or else the latest."""
+    evaluator = Evaluator(Network(config.settings, config.preprocessing, own))
+    directory = folder.checkpoints / "best" if config.settings.patience else folder.checkpoints
+    checkpoints = Checkpoints(directory, evaluator.network.model, evaluator.probe)
+    return evaluator, _restore(folder, checkpoints)
+
+
+def _restore(folder: RunFolder, checkpoints: Checkpoints) -> int:
+    """A finished run has exactly the weights that its result describes, or does not open."""
+    resume = f"`run_dir={folder.path}` `resume`"
+    if result := folder.read_result():
+        step = result.steps if result.best_step is None else result.best_step
+        try:
+            checkpoints.restore(step)
+            return step
+        except DamagedError as error:
+            if folder.read_result() == result:  # or else it is being extended
+                raise DamagedError(
+                    f"{error}, and it held this run's final weights; {resume} rebuilds it"
+                ) from None
+    if (newest := checkpoints.restore_newest()) is None:
+        raise TfrawError(f"{checkpoints.directory} holds no checkpoint; train on, with {resume}")
+    message = f"{folder.path} has not finished; these are the weights of step {newest:,}"
+    warnings.warn(message, TfrawWarning, stacklevel=4)
+    return newest
