@@ -141,11 +141,11 @@ _add(
 _add(
     "autoencoder",
     "squeezes a picture into 32 numbers, and draws it again",
-    Settings(task="reconstruct", schedule="one_cycle", optimizer="muon"),
+    Settings(task="reconstruct", schedule="one_cycle"),
     layers="dense512,relu,dense128,relu,dense32,dense128,relu,dense512,relu",
     learning_rate=3e-3,
-    batch_size=256,
-    epochs=6,
+    epochs=25,
+    validate_every=1000,
 )
 _add(
     "table",
