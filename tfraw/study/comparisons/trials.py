@@ -156,4 +156,7 @@ def _read_record(path: Path) -> dict[str, Any] | None:
 
 
 def _spelt(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    """With the repeats of a deep stack counted: dense64,[dense64,relu]x30."""
+    text = ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    repeats = r"(,.+?)\1{4,}(?=,|$)"
+    return re.sub(repeats, lambda m: f",[{m[1][1:]}]x{len(m[0]) // len(m[1])}", text)
