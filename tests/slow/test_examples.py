@@ -22,4 +22,8 @@ def test_the_example_runs_and_learns(name, tmp_path):
         squared, robust = map(float, re.findall(r"test rmse (\S+)", ran.stdout))
         assert robust < 0.15 < 0.5 < squared
         return
+    if name == "fine_tuning.py":
+        from_nothing, fine_tuned, _ = map(float, re.findall(r"validation (\S+)", ran.stdout))
+        assert fine_tuned > from_nothing > 0.8
+        return
     assert float(re.search(r"test accuracy (\S+)\n$", ran.stdout)[1]) > 0.9

@@ -65,7 +65,7 @@ def with_files_read(words: list[str], reading: tuple[Path, ...] = ()) -> list[st
 def first_argument(words: list[str]) -> str | None:
     """The first word that is neither a flag nor the value of the flag before it."""
     switches = [name for name, each in SETTINGS.items() if each.metadata["values"] is SWITCH]
-    switches += ["json", "verbose", "resume", "as_is", "help", "h"]
+    switches += ["json", "verbose", "resume", "as_is", "diff", "help", "h"]
     for word, before in zip(words, ["", *words], strict=False):
         flag = before.lstrip("-") if before.startswith("-") else ""
         is_value = flag and "=" not in flag and not {flag, flag.removeprefix("no")} & {*switches}

@@ -17,7 +17,8 @@ class KeyValueCache(NamedTuple):
 
     @classmethod
     def empty(cls, window: int, features: int) -> "KeyValueCache":
-        return cls(*[tf.zeros([1, window, features])] * 2, tf.constant(0))
+        zeros = tf.zeros([1, window, features])
+        return cls(zeros, zeros, tf.constant(0))
 
     @property
     def lengths(self) -> tf.Tensor:

@@ -16,8 +16,8 @@ from tfraw.errors import TfrawError, unknown
 from tfraw.layers.layer import accepted
 
 
-def _load_class(name: str) -> Callable[..., tf.Module]:
-    """Run the file of `my_net.py:MyNet`, and return the class."""
+def load_from_file(name: str) -> Callable[..., tf.Module]:
+    """Run the file of `my_net.py:MyNet`, and return the class, or the function, of that name."""
     file, _, class_name = name.rpartition(":")
     path = Path(os.path.expanduser(file)).resolve()
     if not path.is_file():
@@ -52,7 +52,7 @@ def build(
             "this run trained your own model, and tfraw runs no code unless you name it; "
             f"add {example}"
         )
-    maker = _load_class(maker) if isinstance(maker, str) else maker
+    maker = load_from_file(maker) if isinstance(maker, str) else maker
     if isinstance(maker, tf.Module):
         return maker
     if hasattr(maker, "trainable_weights"):

@@ -48,12 +48,10 @@ def walk() -> Walk:
 
     given = {x: "x", kernel: "kernel", bias: "bias", target: "target"}
     names = {**given, z: "z", h: "h", y: "y", loss: "loss"}
-    forward = [
-        f"{names[output]} = {record.op}({', '.join(map(names.__getitem__, record.inputs.values()))})"
-        f" = {_numbers(output.value)}"
-        for record in tape.records
-        for output in record.outputs
-    ]
+    forward = []
+    for record in tape.records:
+        inputs, (output,) = ", ".join(names[x] for x in record.inputs.values()), record.outputs
+        forward.append(f"{names[output]} = {record.op}({inputs}) = {_numbers(output.value)}")
     backward = [
         f"{record.op:>18}: d{names[used]} += {_numbers(share)}"
         + f", which makes {_numbers(total)}" * (not np.array_equal(share, total))

@@ -15,7 +15,7 @@ def opened(name: str, files: Sequence[str]) -> tuple[Any, ...]:
     file = name.rpartition(":")[0]
     if not Path(file).expanduser().is_file():
         raise TfrawError(f"there is no file {file or name}; `function` takes FILE.py:NAME")
-    return (own._load_class(name), *map(_array, files))
+    return (own.load_from_file(name), *map(_array, files))
 
 
 def _array(file: str) -> np.ndarray:

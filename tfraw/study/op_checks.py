@@ -1,4 +1,4 @@
-"""Check an op against its NumPy reference. The op tests and the exercises share these checks.
+"""Check an op against its NumPy reference.
 
 Each takes a catalogue entry and the op's arguments by name, with float64 arrays for inputs, and
 raises `AssertionError` with the difference that it found.

@@ -129,7 +129,7 @@ def _tokens(inputs: np.ndarray, data: Preprocessing) -> list[str]:
 
 
 def visible(label: str) -> str:
-    return label if label.strip() and label.isprintable() else repr(label)
+    return label if (label.strip() or not label) and label.isprintable() else repr(label)
 
 
 def _journey(
