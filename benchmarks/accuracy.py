@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tfraw
 
-# The settings, the number of seeds, and the least mean accuracy (for characters, the most loss).
+# The settings, the number of seeds, and the least mean accuracy (or else the most loss).
 MARKS = {
     "logistic": ({}, 3, 0.910),
     "mlp": ({}, 3, 0.970),
@@ -27,6 +27,8 @@ MARKS = {
     "lstm": ({}, 1, 0.986),
     "text_lstm": ({"dataset": "reviews"}, 3, 0.74),
     "char_lstm": ({"dataset": "book"}, 1, 1.65),
+    "gpt": ({"dataset": "book"}, 1, 1.60),
+    "autoencoder": ({}, 1, 0.0084),
     "fast": ({}, 10, 0.991),
     "accurate": ({}, 3, 0.9955),
     "accurate fashion": ({"dataset": "fashion"}, 3, 0.938),
@@ -58,9 +60,10 @@ def main() -> int:
             tfraw.train(folder, resume=True, seed=seed, **settings)
             for seed, folder in enumerate(folders)
         ]
-        values = [result.test_loss if mark > 1 else result.test_accuracy for result in results]
+        is_loss = not 0.5 < mark < 1
+        values = [result.test_loss if is_loss else result.test_accuracy for result in results]
         mean = statistics.mean(values)
-        holds = mean <= mark if mark > 1 else mean >= mark
+        holds = mean <= mark if is_loss else mean >= mark
         misses += not holds
         seconds = statistics.mean(result.train_seconds for result in results)
         print(
