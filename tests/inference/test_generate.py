@@ -81,3 +81,4 @@ def test_attention_writes_what_it_would_from_the_whole_text(network, tmp_path):
     logits = run.model(ids[None, :16])[0, 3:, 2:]
     assert np.array_equal(np.argmax(logits, axis=1) + 2, ids[4:17])
     assert len(text) == 54
+    assert "<h2>Attention</h2>" in tfraw.report(run).read_text(encoding="utf-8")

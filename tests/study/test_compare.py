@@ -152,3 +152,14 @@ def test_noise(best, other, expected):
         within_noise(Spread.of(best), Spread.of(other), Classify.metric.standard_error(0.9, 5000))
         == expected
     )
+
+
+def test_the_repeats_of_a_deep_stack_are_counted(tmp_path):
+    from tfraw.study.comparisons.trials import lay_out
+
+    stacks = ["dense8" + ",dense8,relu" * depth for depth in (2, 30)]
+    _, trials = lay_out({"layers": stacks}, 1, tmp_path, {"max_examples": 100})
+    assert [each.variant for each in trials] == [
+        "layers=dense8,dense8,relu,dense8,relu",
+        "layers=dense8,[dense8,relu]x30",
+    ]

@@ -117,7 +117,7 @@ def test_an_edited_config_or_result_is_refused_by_name_or_still_works(mlp_run, t
                 accepted |= {key for key in original if original[key] != edited.get(key, ...)}
         (run.path / name).write_text(text)
     free_text = {"dataset", "data_dir", "label_column", "text_column", "target_class", "versions"}
-    free_text |= {"ignore_columns", "keep_columns", "init_from"}
+    free_text |= {"ignore_columns", "keep_columns", "init_from", "freeze"}
     optional = {"validation_examples", "preprocessing", "targets"}
     assert accepted - set(json.loads(text)) == free_text | optional
 

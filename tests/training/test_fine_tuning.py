@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import tfraw
 from tfraw import TfrawError
@@ -69,3 +70,27 @@ def test_a_table_keeps_its_encoding_for_another_label(tmp_path):
 def test_what_cannot_be_done_is_refused(old, tmp_path, settings, message):
     with pytest.raises(TfrawError, match=message):
         tfraw.train(tmp_path, init_from=old, steps=1, **settings, **NEW)
+
+
+def test_drawn_digits_are_read_as_predict_reads_them(mlp_run, tmp_path):
+    test = tfraw.load_dataset().test
+    for number, (picture, digit) in enumerate(zip(test.inputs[:100], test.targets, strict=False)):
+        (folder := tmp_path / "drawn" / str(digit)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(255 - picture[..., 0]).resize((90, 90)).save(folder / f"{number}.png")
+    settings = {"dataset": tmp_path / "drawn", "steps": 1, "learning_rate": 1e-9}
+    new = tfraw.train(tmp_path / "new", init_from=mlp_run, **settings)
+    before = tfraw.evaluate(mlp_run, dataset=tmp_path / "drawn", split="test")
+    assert new.test_loss == tfraw.evaluate(new).loss == pytest.approx(before.loss, rel=1e-4)
+
+
+def test_text_that_the_old_vocabulary_cannot_spell_is_refused(tmp_path):
+    for name, text in (("old", "abc de "), ("near", "abc de abc de é "), ("far", "xyz de ")):
+        (tmp_path / f"{name}.txt").write_text(text * 99, encoding="utf-8")
+    settings = {"model": "gpt", "hidden": 8, "max_length": 8, "steps": 1, "mode": "eager"}
+    old = tfraw.train(tmp_path / "run", dataset=tmp_path / "old.txt", **settings).run_dir
+    near = tfraw.prepare(init_from=old, dataset=tmp_path / "near.txt")
+    assert "6.2% of the characters" in near.dataset.notes[-1]
+    with pytest.raises(TfrawError, match=r"42\.\d% of the characters are not in"):
+        tfraw.prepare(init_from=old, dataset=tmp_path / "far.txt")
+    with pytest.warns(tfraw.errors.TfrawWarning, match="never saw 'é'"):
+        tfraw.generate(old, "aé", length=1)

@@ -24,7 +24,10 @@ def define(flags: Parser) -> None:
 
 
 def run(folder: str, **options: Any) -> Any:
-    return tfraw.evaluate(folder, **options)
+    scores = tfraw.evaluate(folder, **options)
+    if "sheet" in options:
+        terminal.note(f"wrote {options['sheet']}")
+    return scores
 
 
 def show(scores: Any) -> None:

@@ -43,7 +43,9 @@ def parse(layers: str) -> list[Word]:
         try:
             before, inner, after = _BRACKETS.fullmatch(text).groups()  # type: ignore[union-attr]
             opens, closes = before.count("("), after.count(")")
-            word = replace(_read_word(inner), text=text, opens=opens, closes=closes)
+            word = replace(
+                _read_word(inner or "residual" * bool(opens)), text=text, opens=opens, closes=closes
+            )
             is_last = place == len(texts) - 1
             if word.kind == "output" and (not is_last or depth + opens):
                 raise TfrawError("output is the dense layer to the classes, so it must come last")

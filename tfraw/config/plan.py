@@ -60,7 +60,8 @@ def plan(
                 if (start := residuals.popitem()[1]) != planned[-1].output_shape:
                     raise TfrawError(
                         f"a residual adds its input, {list(start)}, to its output, "
-                        f"{list(planned[-1].output_shape)}; its words must keep the shape"
+                        f"{list(planned[-1].output_shape)}; the words inside must keep the "
+                        "shape, as a convolution does with :same"
                     )
         except TfrawError as error:
             problem = f"{error}. The shapes so far: {_shapes(input_shape, planned)}"

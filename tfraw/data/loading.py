@@ -51,7 +51,13 @@ def load(
     if request.kind == "characters":
         _check_settings_apply(settings, request.kind)
         return tokens.character_dataset(sources.read_corpus(settings), settings, like)
+    if like and like.is_digits and settings.init_from and not new_labels:
+        request = replace(request, finds_digits=True)  # as when this run began, just below
     source = _read(request, in_memory)
+    is_digits = bool(like and new_labels and _are_digits_too(source, like))
+    if is_digits and source.origin == "files":
+        source = _read(replace(request, finds_digits=True), in_memory)
+        source = replace(source, notes=(*source.notes, "the digits are put into MNIST's form"))
     _check_settings_apply(settings, source.kind)
     splits, notes = splitting.complete(source, settings.seed, request.rules)
     task = like.task if like and not new_labels else _task_of(source, splits, request)
@@ -59,7 +65,6 @@ def load(
         splits, task = splitting.one_against_the_rest(splits, settings)
     data = like or encoding.fit(source, splits["train"], task, settings)
     if new_labels:
-        is_digits = data.is_digits and pixels.looks_like_mnist(rows.spread(splits["train"].inputs))
         columns, table = source.columns or data.columns, source.table or data.table
         data = replace(data, task=task, is_digits=is_digits, columns=columns, table=table)
     if task.labels_are_inputs:
@@ -156,6 +161,16 @@ def _read(request: Request, in_memory: Any) -> Source:
     if settings.max_examples:
         splits = {n: s.take(splitting.kept(s.labels, settings)) for n, s in splits.items()}
     return replace(source, splits=splits)
+
+
+def _are_digits_too(source: Source, like: Preprocessing) -> bool:
+    """Whether new pictures for a model of MNIST's digits are such digits, in any form."""
+    if not like.is_digits:
+        return False
+    train = source.splits["train"]
+    has_its_classes = set(map(str, np.unique(train.labels))) <= set(like.classes)
+    is_drawn = source.origin == "files" and has_its_classes and "".join(like.classes).isdecimal()
+    return is_drawn or pixels.looks_like_mnist(rows.spread(train.inputs))
 
 
 def _task_of(source: Source, splits: dict[str, Examples], request: Request) -> Task:

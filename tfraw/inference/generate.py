@@ -1,6 +1,7 @@
 """Write text with a character model, one character at a time, in a compiled loop."""
 
 import functools
+import warnings
 from typing import Any
 
 import tensorflow as tf
@@ -8,7 +9,7 @@ import tensorflow as tf
 from tfraw import ops
 from tfraw.config.settings import AMOUNT, COUNT, WHOLE
 from tfraw.data.encoders.tokens import encode_characters
-from tfraw.errors import TfrawError
+from tfraw.errors import TfrawError, TfrawWarning, listed
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.models import GPT, Stack
 from tfraw.models.key_value_cache import KeyValueCache
@@ -39,6 +40,10 @@ def generate(
             "train `model=gpt`, or use predict"
         )
     start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
+    if unseen := sorted(set(start) - set(vocabulary)):
+        warnings.warn(
+            f"the model never saw {listed(map(repr, unseen))}", TfrawWarning, stacklevel=2
+        )
     start_ids = tf.constant(encode_characters(start, vocabulary)[None])
     read, sample = _reader(run), tf.function(_sample, autograph=False)
     logits, memory = tf.function(read, autograph=False)(start_ids, {})

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from PIL import Image
 
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Request
-from tfraw.errors import TfrawError
+from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference import sheets
 from tfraw.inference.inputs import BLANK, Item, Reader
 from tfraw.inference.run import RunLike, open_run
@@ -67,6 +68,9 @@ def predict(
     items = [item for given in flat for item in reader.items(given)]
 
     examples = [item.example for item in items if item.example is not None]
+    if data.is_text and (unread := sum(example.max() <= 1 for example in examples)):
+        message = f"texts with no word that the model knows: {unread:,}; their answers mean nothing"
+        warnings.warn(message, TfrawWarning, stacklevel=2)
     outputs = run.evaluator.logits(np.stack(examples)).astype(np.float64) if examples else None
     answers = iter(() if outputs is None else np.asarray(run.task.answer(outputs)))
     predictions = [

@@ -64,9 +64,9 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
             given.setdefault("mode", "graph")
         return LoadedModel(opened.network.with_settings(**given), opened.dataset)
 
-    recipe = recipes.RECIPES.get(given.get("model", ""))
-    if recipe and recipe.reads and "dataset" not in given:
-        dataset, given["dataset"] = _made_up_text(recipe.reads), "made-up text"
+    reads, _ = recipes.inputs_of(recipes.resolve(**given))
+    if reads and "dataset" not in given:
+        dataset, given["dataset"] = _made_up_text(reads), "made-up text"
         size, length = len(dataset.preprocessing.vocabulary), dataset.preprocessing.shape[0]
         warnings.warn(
             f"with no `dataset`, this is for texts of {length} tokens out of {size:,}",

@@ -1,9 +1,11 @@
 """Start from another run: what a new run inherits from it, and which of its weights."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tfraw.config.recipes import is_own_model
 from tfraw.config.settings import is_stand_in
+from tfraw.data.dataset import Dataset
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
@@ -39,6 +41,19 @@ def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
     defaults = {name: fixed.get(name) for name in _NETWORK}
     defaults |= {"seed": old.seed, "task": None if is_stand_in(old.task) else old.task}
     return {name: value for name, value in (defaults | given).items() if value is not None}
+
+
+def with_notes(dataset: Dataset, source: Config) -> Dataset:
+    """Say what the new data means for the old network. Text that it cannot read is refused."""
+    data = dataset.preprocessing
+    is_fresh = _meaning(source.preprocessing.task) != _meaning(data.task)
+    notes = [f"fine-tuning, with {'a fresh' if is_fresh else 'the same'} output layer"]
+    ids = dataset.train.inputs
+    if data.is_text and (share := (ids == 1).sum() / max(1, (ids > 0).sum())):
+        notes.append(f"{share:.1%} of the {data.kind} are not in `init_from`'s vocabulary")
+        if share > (0.5 if data.kind == "words" else 0.1):
+            raise TfrawError(f"{notes[-1]}; drop it, and train a new network")
+    return replace(dataset, notes=(*dataset.notes, *notes))
 
 
 def copy_weights(network: "Network") -> None:
