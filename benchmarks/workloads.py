@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tfraw.config.overrides import resolve
 from tfraw.config.plan import Planned, plan
-from tfraw.config.recipes import layers_of, resolve
+from tfraw.config.recipes import layers_of
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Dataset, Preprocessing, Split
 from tfraw.data.loading import load

@@ -9,7 +9,7 @@ import pytest
 from tests.fixtures import MAIN, ROOT, in_a_process
 from tfraw import RECIPES
 from tfraw.cli import COMMANDS, terminal
-from tfraw.config.recipes import resolve
+from tfraw.config.overrides import resolve
 
 
 def test_training_prints_the_assignments_lines_and_none_of_tensorflows(tmp_path):

@@ -5,8 +5,9 @@ import tensorflow as tf
 from tests.fixtures import digits
 from tests.ops.checking import assert_close
 from tfraw import ops
+from tfraw.config.overrides import resolve
 from tfraw.config.plan import plan
-from tfraw.config.recipes import layers_of, resolve
+from tfraw.config.recipes import layers_of
 from tfraw.models import CNN, MLP, Logistic, Stack
 from tfraw.training.network import Network
 from tfraw.training.runner import StepRunner

@@ -9,7 +9,7 @@ import pytest
 import tfraw
 from tests.data.writing import write_table
 from tfraw.cli import flags, train
-from tfraw.config.recipes import resolve
+from tfraw.config.overrides import resolve
 from tfraw.study.curves import curves
 from tfraw.study.record import Recorded
 from tfraw.study.reports.findings import _health

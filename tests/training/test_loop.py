@@ -12,7 +12,7 @@ import tfraw
 from tests.fixtures import assert_same_weights, digits, weights_of
 from tests.ops.checking import assert_close
 from tfraw import TfrawError, ops, reference
-from tfraw.config.recipes import resolve
+from tfraw.config.overrides import resolve
 from tfraw.errors import DivergedError, Interrupted, TfrawWarning
 from tfraw.models import MLP, Logistic
 from tfraw.optimizers import SGD

@@ -16,7 +16,7 @@ from typing import Any
 
 from tfraw import startup
 from tfraw.cli import flags, terminal
-from tfraw.config import recipes
+from tfraw.config.overrides import resolve
 from tfraw.config.settings import SWITCH
 from tfraw.errors import Interrupted, TfrawError, TfrawWarning, unknown
 from tfraw.version import VERSION
@@ -104,9 +104,7 @@ def _parse(words: list[str]) -> tuple[ModuleType, list[str], dict[str, Any]] | N
 
         RunFolder(arguments[0]).read_config()
     elif "RUN" in command.ARGUMENTS:
-        recipes.resolve(
-            **{"dataset": "any", **{k: options[k] for k in options if k in flags.SETTINGS}}
-        )
+        resolve(**{"dataset": "any", **{k: options[k] for k in options if k in flags.SETTINGS}})
     if "dataset" in options:
         from tfraw.data import cache
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from tfraw.config import recipes
+from tfraw.config.overrides import check_saved
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import SPLITS, Preprocessing
 from tfraw.runs.migration import FORMAT_VERSION
@@ -46,7 +46,7 @@ class Config:
     def from_json(cls, document: Mapping[str, Any]) -> "Config":
         """Anyone can edit the file, so every value is checked."""
         settings = Settings(**{each.name: document[each.name] for each in fields(Settings)})
-        recipes.check_saved(settings)
+        check_saved(settings)
         targets = {**document["targets"], "classes": document["classes"]}
         task = msgspec.convert(targets, TASKS[targets["task"]])
         encoding = {

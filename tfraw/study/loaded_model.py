@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.config import recipes
+from tfraw.config.overrides import resolve
 from tfraw.config.settings import check_names
 from tfraw.data.dataset import PADDING, UNKNOWN, Dataset, Preprocessing, Split
 from tfraw.errors import TfrawError, TfrawWarning
@@ -64,7 +65,7 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
             given.setdefault("mode", "graph")
         return LoadedModel(opened.network.with_settings(**given), opened.dataset)
 
-    reads, _ = recipes.inputs_of(recipes.resolve(**given))
+    reads, _ = recipes.inputs_of(resolve(**given))
     if reads and "dataset" not in given:
         dataset, given["dataset"] = _made_up_text(reads), "made-up text"
         size, length = len(dataset.preprocessing.vocabulary), dataset.preprocessing.shape[0]
@@ -74,7 +75,7 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
             stacklevel=3,
         )
         objects["dataset"] = dataset
-    settings, dataset = with_data(recipes.resolve(**given), given, objects)
+    settings, dataset = with_data(resolve(**given), given, objects)
     return LoadedModel(Network(settings, dataset.preprocessing, objects), lambda: dataset)
 
 

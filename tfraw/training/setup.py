@@ -11,6 +11,7 @@ from typing import Any
 
 from tfraw import extras
 from tfraw.config import recipes
+from tfraw.config.overrides import adapted, resolve
 from tfraw.config.plan import plan, require_memory
 from tfraw.config.settings import Settings, check_names, is_stand_in, stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
@@ -62,7 +63,7 @@ def prepare(
     if "init_from" in given and not config:
         source = RunFolder(given["init_from"]).read_config()
         given = fine_tuning.inherited(source, given)
-    settings = _resumed(config.settings, given) if config else recipes.resolve(**given)
+    settings = _resumed(config.settings, given) if config else resolve(**given)
 
     if settings.strategy != "multi_worker" or workers.from_environment().is_chief:
         (folder or RunFolder(RUNS)).require_writable()
@@ -149,9 +150,9 @@ def with_data(
         raise TfrawError(f"this Dataset was loaded to {data.task.name}; load it with task={name!r}")
     if is_open:
         model = "autoencoder" if data.task.labels_are_inputs else recipes.SUITED[data.kind]
-        settings = recipes.resolve(**given, model=model)
+        settings = resolve(**given, model=model)
     if is_new:
-        settings = recipes.adapted(settings, given, len(dataset.train), data.is_digits)
+        settings = adapted(settings, given, len(dataset.train), data.is_digits)
     if not data.classes:
         if given.get("label_smoothing"):
             raise TfrawError("`label_smoothing` is for classes, and these labels are measurements")

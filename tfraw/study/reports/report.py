@@ -10,6 +10,7 @@ import jinja2
 import numpy as np
 
 from tfraw.config import recipes
+from tfraw.config.overrides import resolve
 from tfraw.config.settings import Settings, as_flag
 from tfraw.errors import TfrawError
 from tfraw.inference.run import Run, RunLike, open_run
@@ -81,7 +82,7 @@ def command_of(settings: Settings) -> str:
         del values["steps"]  # they follow from the epochs
     # These can change the defaults of the others.
     deciding = ("model", "layers", "dataset", "optimizer", "patience", "steps", "epochs", "task")
-    defaults = asdict(recipes.resolve(**{name: values.get(name) for name in deciding}))
+    defaults = asdict(resolve(**{name: values.get(name) for name in deciding}))
     recipe = recipes.RECIPES.get(settings.model)
     usual = {**asdict(recipe.settings if recipe else Settings()), "steps": None, "epochs": None}
     usual["model"] = "stack"
