@@ -44,7 +44,8 @@ def show(found: Any) -> None:
         )
         for each in found.kernels[:_KERNELS]
     ]
-    kernels.append((f"{len(rest)} more", "", "", *timed(sum(each.ms for each in rest)), ""))
+    if rest:
+        kernels.append((f"{len(rest)} more", "", "", *timed(sum(each.ms for each in rest)), ""))
     if found.batch_size is None:
         terminal.say(f"{found.mode}: {found.step_ms:.2f} ms a call\n")
     else:
@@ -64,6 +65,8 @@ def show(found: Any) -> None:
         "between kernels": found.between_kernels_ms,
         "a profiled step": found.profiled_ms,
     }
+    if found.batch_size is None:  # a function has no input pipeline
+        del others["input wait"]
     layers += [(name, "", "", "", *timed(ms)) for name, ms in others.items()]
     if found.kernels:
         terminal.say_table(("op", "part", "kernel", "ms", "share", "GFLOP/s"), kernels, "lll")
