@@ -1,6 +1,7 @@
 """Every op's output and gradient for one batch, by name. The model is not changed or hooked."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from tfraw.errors import TfrawError
 from tfraw.inference.run import RunLike
 from tfraw.study.graphs import tracing
 from tfraw.study.loaded_model import LoadedModel, load_model, traced
+from tfraw.training.network import Network
 from tfraw.training.step import loss_of
 
 
@@ -51,16 +53,35 @@ def record_batch(
     training: bool = False,
     inside: str | None = None,
 ) -> dict[str, Recorded]:
-    network = loaded.network.with_settings(precision="float32")
-    data = network.preprocessing
+    data = loaded.network.preprocessing
     if inputs.shape[1:] != data.shape or (inputs.dtype.kind == "f") != (data.dtype == "float32"):
         raise TfrawError(
             f"the inputs are {inputs.dtype} {list(inputs.shape)}; "
             f"expected a batch of {data.dtype} {list(data.shape)}, unscaled"
         )
-    kinds = {}
+    network, batch = loaded.network, tf.constant(inputs.astype(data.dtype))
 
-    def forward_and_backward(x: tf.Tensor) -> dict[str, tuple[tf.Tensor, tf.Tensor]]:
+    def objective(outputs: tf.Tensor) -> tf.Tensor:
+        if targets is None:
+            return tf.reduce_sum(tf.reduce_max(network.task.final(outputs), axis=-1))
+        return loss_of(network, outputs, network.batch(batch, targets))
+
+    record_one = recorder(network, objective, [batch], training, inside)
+    with loaded.unchanged():
+        return record_one(batch)
+
+
+def recorder(
+    network: Network,
+    objective: Callable[..., tf.Tensor],
+    specs: list[Any],
+    training: bool = False,
+    inside: str | None = None,
+) -> Callable[..., dict[str, Recorded]]:
+    """A function of a batch, traced once. Any further arguments go to `objective(outputs, ...)`."""
+    network, kinds = network.with_settings(precision="float32"), {}
+
+    def forward_and_backward(x: tf.Tensor, *rest: tf.Tensor) -> dict[str, Any]:
         outputs = network(x, training=training, key=ops.Key(network.settings.seed))
         tensors = {}
         for node in tracing.nodes(x, outputs):
@@ -69,24 +90,22 @@ def record_batch(
             if re.search(inside or "", operation.name) and operation.outputs[0].dtype.is_floating:
                 tensors[operation.name] = operation.outputs[0]
                 kinds[operation.name] = operation.type
-        if targets is None:
-            last = network.task.final(outputs)
-            objective = tf.reduce_sum(tf.reduce_max(last, axis=-1))
-        else:
-            objective = loss_of(network, outputs, network.batch(x, targets))
+        total = objective(outputs, *rest)
         # Unlike a tape, the graph can give a gradient for a tensor that nobody thought to watch.
-        gradients = tf.gradients(objective, list(tensors.values()), unconnected_gradients="zero")
+        gradients = tf.gradients(total, list(tensors.values()), unconnected_gradients="zero")
         return {
             name: (tensors[name], tf.convert_to_tensor(g))
             for name, g in zip(tensors, gradients, strict=True)
         }
 
-    batch = tf.constant(inputs.astype(data.dtype))
     with tracing.in_full_view():
-        function = traced(forward_and_backward).get_concrete_function(batch)
-    with loaded.unchanged():
-        values = function(batch)
-    return {
-        name: Recorded(kind, values[name][0].numpy(), values[name][1].numpy())
-        for name, kind in kinds.items()
-    }
+        function = traced(forward_and_backward).get_concrete_function(*specs)
+
+    def record_one(*arguments: Any) -> dict[str, Recorded]:
+        values = function(*map(tf.convert_to_tensor, arguments))
+        return {
+            name: Recorded(kind, *(each.numpy() for each in values[name]))
+            for name, kind in kinds.items()
+        }
+
+    return record_one

@@ -15,12 +15,20 @@ from tfraw.training.scoring import Evaluator
 def load(folder: RunFolder, config: Config, own: Mapping[str, Any]) -> tuple[Evaluator, int]:
     """And the step of its weights: the best under `patience`, or else the latest."""
     evaluator = Evaluator(Network(config.settings, config.preprocessing, own))
-    directory = folder.checkpoints / "best" if config.settings.patience else folder.checkpoints
-    checkpoints = Checkpoints(directory, evaluator.network.model, evaluator.probe)
-    return evaluator, _restore(folder, checkpoints)
+    step = restore(folder, checkpoints_of(folder, evaluator))
+    if not folder.read_result():
+        message = f"{folder.path} has not finished; these are the weights of step {step:,}"
+        warnings.warn(message, TfrawWarning, stacklevel=3)
+    return evaluator, step
 
 
-def _restore(folder: RunFolder, checkpoints: Checkpoints) -> int:
+def checkpoints_of(folder: RunFolder, evaluator: Evaluator) -> Checkpoints:
+    network = evaluator.network
+    directory = folder.checkpoints / "best" if network.settings.patience else folder.checkpoints
+    return Checkpoints(directory, network.model, evaluator.probe)
+
+
+def restore(folder: RunFolder, checkpoints: Checkpoints) -> int:
     """A finished run has exactly the weights that its result describes, or does not open."""
     resume = f"`run_dir={folder.path}` `resume`"
     if result := folder.read_result():
@@ -35,6 +43,4 @@ def _restore(folder: RunFolder, checkpoints: Checkpoints) -> int:
                 ) from None
     if (newest := checkpoints.restore_newest()) is None:
         raise TfrawError(f"{checkpoints.directory} holds no checkpoint; train on, with {resume}")
-    message = f"{folder.path} has not finished; these are the weights of step {newest:,}"
-    warnings.warn(message, TfrawWarning, stacklevel=4)
     return newest

@@ -14,7 +14,7 @@ from PIL import Image
 from tfraw.data.readers import pictures
 from tfraw.study.curves import draw_line, dress
 
-_MOST_TILES, _LARGEST_TILE, _MOST_UNITS = 32, 32, 1024
+_MOST_TILES, _LARGEST_TILE, _MOST_UNITS, _COLUMNS, _GAP = 32, 32, 1024, 16, 2
 
 
 def of_figure(figure: Figure) -> str:
@@ -72,16 +72,20 @@ def heat(values: np.ndarray, signed: bool | None = None, top: float | None = Non
     return Image.fromarray(colormaps[colours](shades, bytes=True)[..., :3])
 
 
-def tiled(tiles: Sequence[Image.Image], columns: int = 16, gap: int = 2) -> str:
+def tiled(tiles: Sequence[Image.Image], gap: int = _GAP) -> str:
     """Small pictures of one size in a grid, with gaps between them."""
-    zoom = max(1, 28 // max(tiles[0].size))
+    zoom, across, down = _grid(tiles[0].size, len(tiles))
     width, height = (side * zoom for side in tiles[0].size)
-    across, down = min(columns, len(tiles)), math.ceil(len(tiles) / columns)
     sheet = Image.new("RGB", (across * (width + gap), down * (height + gap)), "white")
     for index, tile in enumerate(tiles):
-        place = index % columns * (width + gap), index // columns * (height + gap)
+        place = index % across * (width + gap), index // across * (height + gap)
         sheet.paste(tile.resize((width, height), Image.Resampling.NEAREST), place)
     return of_image(sheet.quantize(64, Image.Quantize.FASTOCTREE))
+
+
+def _grid(size: Sequence[int], count: int) -> tuple[int, int, int]:
+    """The zoom of a tile, and how many go across and down."""
+    return max(1, 28 // max(size)), min(_COLUMNS, count), math.ceil(count / _COLUMNS)
 
 
 def activations(output: np.ndarray) -> str:
@@ -96,6 +100,24 @@ def activations(output: np.ndarray) -> str:
         width = min(128, len(units))
         output = np.pad(units, (0, -len(units) % width)).reshape(-1, width)
     return of_image(heat(output[:64, :128], signed, top).quantize(32, Image.Quantize.FASTOCTREE))
+
+
+def index_at(shape: Sequence[int], x: float, y: float) -> tuple[int, ...]:
+    """The value at a point of `activations`' picture. `x` and `y` run from 0 up to 1."""
+    if len(shape) == 2:
+        return int(y * min(64, shape[0])), int(x * min(128, shape[1]))
+    if len(shape) != 3:
+        width = min(128, units := min(math.prod(shape), _MOST_UNITS))
+        unit = int(y * math.ceil(units / width)) * width + int(x * width)
+        return tuple(map(int, np.unravel_index(min(unit, units - 1), shape)))
+    step, count = math.ceil(max(shape[:2]) / _LARGEST_TILE), min(shape[2], _MOST_TILES)
+    sides = [math.ceil(side / step) for side in shape[:2]]
+    zoom, across, down = _grid(sides, count)
+    (row, i), (column, j) = (
+        (int(place), min(side - 1, int(place % 1 * (side * zoom + _GAP) / zoom)))
+        for place, side in zip((y * down, x * across), sides, strict=True)
+    )
+    return i * step, j * step, min(row * across + column, count - 1)
 
 
 def gate(values: np.ndarray) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from tfraw.study.reports import figures
 
 _SHOWN, _FOLLOWED, _RECORDED, _COLUMNS = 12, 8, 200, 40
 _GATES = ("input_gate", "forget_gate", "output_gate")
+INNER = rf"unroll/(gates(_\d+)?|lstm_cell(_\d+)?/({'|'.join(_GATES)}))$|/weights$"
 _CAN_STALL = ("relu", "sigmoid", "tanh")
 _UNSHOWN = ("scaling", "flatten", "Reshape")
 
@@ -71,31 +73,20 @@ def find(run: Run, split: Split) -> Findings:
     split = split.take(task.is_real(task.final(split.targets))) or split  # all may end in padding
     outputs, targets = task.final(run.evaluator.logits(split.inputs)), task.final(split.targets)
     answers = np.asarray(task.answer(outputs.astype(np.float64)))
-    wrong, guesses = task.mistakes(answers, targets).tolist(), task.predict(outputs)
+    wrong = task.mistakes(answers, targets).tolist()
     typical = np.random.default_rng(0).permutation(len(split)).tolist()
     followed = list(dict.fromkeys([*typical[: _FOLLOWED - len(wrong[:3])], *wrong[:3]]))
 
     def example(row: int) -> Example:
-        inputs, probability = split.inputs[row], task.prediction(answers[row]).get("probability")
-        picture = figures.of_picture(inputs) if data.kind == "pictures" else None
-        picture = figures.of_image(figures.heat(inputs.T)) if data.kind == "sequences" else picture
-        cells = features.decoded(inputs, data)[:_COLUMNS] if data.kind == "features" else []
-        tokens = [f"{name}={cell} " for name, cell, _ in cells] or _tokens(inputs, data)
-        label, guessed = (visible(task.text_of(each[row])) for each in (targets, guesses))
-        drawn = task.picture_of(answers[row])
-        reconstruction = None if drawn is None else figures.of_picture(drawn)
-        named = {name: cell for name, cell, _ in cells}
-        return Example(picture, tokens, named, label, guessed, probability, reconstruction)
+        return example_of(run, split.inputs[row], answers[row], targets[row])
 
     is_pictures = data.kind == "pictures"
     fitting = 160_000 // split.inputs[0].size if is_pictures else 2 * run.settings.batch_size
     count = max(len(followed), min(_RECORDED, fitting))
     batch = split.inputs[list(dict.fromkeys([*followed, *typical]))[:count] or [0]]
-    inner = rf"unroll/(gates(_\d+)?|lstm_cell(_\d+)?/({'|'.join(_GATES)}))$|/weights$"
-    recorded = record_batch(LoadedModel(run.network, run.dataset), batch, inside=inner)
-    outer = {name: each for name, each in recorded.items() if not re.search(inner, name)}
+    recorded = record_batch(LoadedModel(run.network, run.dataset), batch, inside=INNER)
+    outer = {name: each for name, each in recorded.items() if not re.search(INNER, name)}
     lengths = np.count_nonzero(batch, axis=1) if data.kind == "words" else None
-    gates = _by_step(recorded, _GATES, "output")
     first_length = None if lengths is None else max(1, lengths[0])
     return Findings(
         examples=len(split),
@@ -103,27 +94,53 @@ def find(run: Run, split: Split) -> Findings:
         predictions=[example(row) for row in typical[:_SHOWN]],
         mistakes=[example(row) for row in wrong[:_SHOWN]],
         journeys=[
-            _journey(example(row), answers[row], outer, index, len(batch), data)
+            journey_of(example(row), answers[row], outer, index, len(batch), data)
             for index, row in enumerate(followed)
         ],
         health=[
             _health(name, each) for name, each in outer.items() if each.op.lower() in _CAN_STALL
         ],
-        gates=[(name, figures.gate(steps[0, :first_length])) for name, steps in gates.items()],
+        gates=gates_of(recorded, first_length),
         through_time=_through_time(_by_step(recorded, ("gates",), "gradient"), lengths),
-        attention=[
-            (
-                name.removesuffix("/weights"),
-                figures.heads(each.output[0, :, :first_length, :first_length]),
-            )
-            for name, each in recorded.items()
-            if name.endswith("/weights") and each.output.ndim == 4
-        ],
+        attention=attention_of(recorded, first_length),
         code_map=_code_map(outer, batch) if task.labels_are_inputs else None,
     )
 
 
-def _tokens(inputs: np.ndarray, data: Preprocessing) -> list[str]:
+def example_of(run: Run, inputs: np.ndarray, answer: np.ndarray, target: Any = None) -> Example:
+    data, task = run.preprocessing, run.task
+    picture = figures.of_picture(inputs) if data.kind == "pictures" else None
+    picture = figures.of_image(figures.heat(inputs.T)) if data.kind == "sequences" else picture
+    cells = features.decoded(inputs, data)[:_COLUMNS] if data.kind == "features" else []
+    tokens = [f"{name}={cell} " for name, cell, _ in cells] or tokens_of(inputs, data)
+    drawn, said = task.picture_of(answer), task.prediction(answer)
+    guess = said.get("label") or ", ".join(f"{value:.4g}" for value in answer if drawn is None)
+    return Example(
+        picture,
+        tokens,
+        {name: cell for name, cell, _ in cells},
+        "" if target is None else visible(task.text_of(target)),
+        visible(guess),
+        said.get("probability"),
+        None if drawn is None else figures.of_picture(drawn),
+    )
+
+
+def gates_of(recorded: dict[str, Recorded], length: int | None) -> list[tuple[str, str]]:
+    """Of the batch's first example, up to its `length`."""
+    gates = _by_step(recorded, _GATES, "output")
+    return [(name, figures.gate(steps[0, :length])) for name, steps in gates.items()]
+
+
+def attention_of(recorded: dict[str, Recorded], length: int | None) -> list[tuple[str, list[str]]]:
+    return [
+        (name.removesuffix("/weights"), figures.heads(each.output[0, :, :length, :length]))
+        for name, each in recorded.items()
+        if name.endswith("/weights") and each.output.ndim == 4
+    ]
+
+
+def tokens_of(inputs: np.ndarray, data: Preprocessing) -> list[str]:
     gap = " " * (data.kind == "words")
     return [data.vocabulary[index] + gap for index in inputs if index] if data.is_text else []
 
@@ -132,21 +149,27 @@ def visible(label: str) -> str:
     return label if (label.strip() or not label) and label.isprintable() else repr(label)
 
 
-def _journey(
+def journey_of(
     example: Example,
     answer: np.ndarray,
     recorded: dict[str, Recorded],
     row: int,
     batch: int,
     data: Preprocessing,
+    backwards: bool = False,
 ) -> Journey:
+    """Each stop shows an op's output, or if `backwards` its gradient."""
     own = {
         name: each
         for name, each in recorded.items()
         if each.output.shape[:1] == (batch,) and each.output.ndim > 1
     }
     steps = max(1, len(example.tokens)) if data.is_text else None
-    outputs = {name: each.output[row] for name, each in own.items() if each.op not in _UNSHOWN}
+    outputs = {
+        name: (each.gradient if backwards else each.output)[row]
+        for name, each in own.items()
+        if each.op not in _UNSHOWN
+    }
     stops = [
         (
             name,

@@ -40,37 +40,41 @@ def report(run: RunLike, model: Any = None) -> Path:
             page.update(show_errors(run, run.evaluator.score(validation)))
         page["findings"] = findings.find(run, validation)
     network = summary.summarize(run.network)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("tfraw.study.reports"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    text = environment.get_template("report.html").render(
-        run=run,
-        result=run.folder.read_result(),
-        command=command_of(run.settings),
-        settings={
-            name: value
-            for name, value in asdict(run.settings).items()
-            if value is not None and value is not False
-        },
-        curves={
-            measure: (
-                figures.of_figure(curves.curves_of(run.folder, [measure])),
-                curves.only_in_training(run.settings, measure),
-            )
-            for measure in ("loss", run.task.metric.name)
-        },
-        network=network,
-        headers=summary.HEADERS,
-        filters=_first_filters(run),
-        statistics=_statistics(run),
-        **page,
+    text = (
+        templates()
+        .get_template("report.html")
+        .render(
+            run=run,
+            result=run.folder.read_result(),
+            command=command_of(run.settings),
+            settings={
+                name: value
+                for name, value in asdict(run.settings).items()
+                if value is not None and value is not False
+            },
+            curves={
+                measure: (
+                    figures.of_figure(curves.curves_of(run.folder, [measure])),
+                    curves.only_in_training(run.settings, measure),
+                )
+                for measure in ("loss", run.task.metric.name)
+            },
+            network=network,
+            headers=summary.HEADERS,
+            filters=_first_filters(run),
+            statistics=_statistics(run),
+            **page,
+        )
     )
     with run.folder.writing():
         (path := run.folder.path / "report.html").write_text(text, encoding="utf-8")
     return path
+
+
+def templates(*more: jinja2.BaseLoader) -> jinja2.Environment:
+    """Whatever a template is given stays text."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader("tfraw.study.reports"), *more])
+    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
 def command_of(settings: Settings) -> str:
