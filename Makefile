@@ -29,7 +29,7 @@ test-exports: $(VENV)/with-dev
 	$(PYTEST) -n 2 tests/slow/test_exports.py tests/slow/test_every_model.py
 
 test-browser: $(VENV)/with-dev
-	$(PYTEST) tests/slow/test_browser.py
+	$(PYTEST) tests/slow/test_browser.py tests/slow/test_live_page.py
 
 test-workers: $(VENV)/with-dev
 	$(PYTEST) tests/slow/test_workers.py

@@ -28,6 +28,7 @@ _MODULE_OF = {
     "generate": "inference.generate",
     "gradcheck": "study.gradcheck",
     "graph": "study.graph",
+    "live": "study.live.server",
     "load_dataset": "data.loading",
     "open_run": "inference.run",
     "predict": "inference.predict",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from tfraw.study.explain import explain as explain
     from tfraw.study.gradcheck import gradcheck as gradcheck
     from tfraw.study.graph import graph as graph
+    from tfraw.study.live.server import live as live
     from tfraw.study.profile import profile as profile
     from tfraw.study.record import record as record
     from tfraw.study.reports.report import report as report

@@ -57,5 +57,13 @@ def test_it_installs_and_trains(scripts, source, tmp_path):
         scripts / "python", "-m", "tfraw", "evaluate", "runs/cnn-1", "--json", cwd=tmp_path
     )
     assert json.loads(scores)["accuracy"] == result["test_accuracy"]
+    program = """if True:
+        import tfraw, urllib.request
+        with tfraw.live("runs/cnn-1") as page:
+            fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+            print(fetch(page.url).read(), fetch(page.url + "live.js").read())"""
+    page = run(scripts / "python", "-c", program, cwd=tmp_path)
+    assert "<canvas" in page
+    assert "letDraw" in page
     assert list(scripts.parent.rglob("tfraw/py.typed"))
     assert list(scripts.parent.rglob("tfraw/data/mnist/README.md"))

@@ -34,6 +34,7 @@ COMMANDS = {
     "gradcheck": "the tape against finite differences",
     "explain": "one op, worked through",
     "report": "write RUN/report.html",
+    "live": "a local page: give a run an input, and watch it think",
     "compare": "several variants over several seeds, side by side",
 }
 

@@ -1,0 +1,137 @@
+// The server does the arithmetic and the HTML. This sends it the input, and shows what comes back.
+const byId = (id) => document.getElementById(id);
+const cells = [...document.querySelectorAll(".cell")];
+const STOPPED = "The server has stopped; run live again.";
+const say = (words) => (byId("message").textContent = words);
+let input = {};
+let shownStep = null;
+
+async function ask(path, question = {}) {
+  const headers = { "Content-Type": "application/json" };
+  try {
+    const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(question) });
+    return await response.json();
+  } catch {
+    return { error: STOPPED };
+  }
+}
+
+// One question is out at a time, and then the newest goes, so answers cannot pass each other.
+let isAsking = false;
+let isOutdated = false;
+async function show(newInput = input) {
+  input = newInput;
+  isOutdated = true;
+  if (isAsking) return;
+  isAsking = true;
+  while (isOutdated) {
+    isOutdated = false;
+    const target = byId("target")?.value;
+    const answer = await ask("/flow", { ...input, target: target ? Number(target) : null });
+    byId("flow").innerHTML = answer.html ?? "";
+    say(answer.error ?? "");
+  }
+  isAsking = false;
+  document.dispatchEvent(new Event("answered"));
+}
+
+async function pick(what) {
+  const before = input;
+  const picked = await ask(`/pick/${what}`);
+  if (picked.error) return say(picked.error);
+  if (input !== before) return; // the user has gone on meanwhile
+  cells.forEach((cell, place) => (cell.value = picked.cells[place]));
+  if (byId("text")) byId("text").value = picked.text;
+  show({ row: picked.row });
+}
+
+async function open(op, where) {
+  const answer = await ask("/open", { ...input, op, ...where });
+  say(answer.error ?? "");
+  if (answer.error) return;
+  byId("working").innerHTML = answer.html;
+  byId("dialog").showModal();
+}
+
+function upload(file) {
+  if (!file) return;
+  const most = Number(byId("file").dataset.most) * 0.7; // base 64 is a third longer
+  if (file.size > most) return say(`That file is over ${Math.floor(most / 1e6)} MB; shrink it.`);
+  const reader = new FileReader();
+  reader.onload = () => show({ picture: reader.result.split(",")[1] });
+  reader.readAsDataURL(file);
+}
+
+function letDraw(canvas) {
+  const pen = canvas.getContext("2d");
+  const strokes = [];
+  let stroke = null;
+  function paint() {
+    Object.assign(pen, { fillStyle: "white", lineWidth: 18, lineCap: "round", lineJoin: "round" });
+    pen.fillRect(0, 0, canvas.width, canvas.height);
+    for (const points of strokes) {
+      pen.beginPath();
+      pen.moveTo(...points[0]);
+      points.forEach((point) => pen.lineTo(...point));
+      pen.stroke();
+    }
+    show({ picture: canvas.toDataURL().split(",")[1] });
+  }
+  function extend(event) {
+    const scale = canvas.width / canvas.clientWidth;
+    stroke.push([event.offsetX * scale, event.offsetY * scale]);
+    paint();
+  }
+  canvas.onpointerdown = (event) => {
+    canvas.setPointerCapture(event.pointerId);
+    strokes.push((stroke = []));
+    extend(event);
+  };
+  canvas.onpointermove = (event) => stroke && extend(event);
+  canvas.onpointerup = canvas.onpointercancel = () => (stroke = null);
+  byId("undo").onclick = () => paint(strokes.pop());
+  byId("clear").onclick = () => paint(strokes.splice(0));
+}
+
+async function follow() {
+  const progress = await ask("/progress");
+  if (progress.error) say(progress.error);
+  else {
+    const state = progress.finished ? "" : " The run has not finished, and the page follows it.";
+    byId("step").textContent = `These are the weights of step ${progress.step}.${state}`;
+    Object.assign(byId("curves"), { src: progress.curves, hidden: false });
+    if (shownStep !== null && shownStep !== progress.step) show();
+    shownStep = progress.step;
+  }
+  setTimeout(follow, 1000);
+}
+
+byId("flow").onclick = (event) => {
+  const { op, index } = event.target.closest("[data-op]")?.dataset ?? {};
+  if (index) open(op, { index: [Number(index)] });
+  else if (event.target.matches(".stop:has(form) > img")) {
+    const box = event.target.getBoundingClientRect();
+    const point = [(event.clientX - box.x) / box.width, (event.clientY - box.y) / box.height];
+    open(op, { point: point.map((share) => Math.min(Math.max(share, 0), 0.9999)) });
+  }
+};
+byId("flow").onsubmit = (event) => {
+  event.preventDefault();
+  const index = (event.target[0].value.match(/-?\d+/g) ?? []).map(Number);
+  open(event.target.closest("[data-op]").dataset.op, { index });
+};
+for (const what of ["example", "mistake"]) byId(what).onclick = () => pick(what);
+for (const cell of cells) cell.oninput = () => show({ cells: cells.map((each) => each.value) });
+byId("target")?.addEventListener("change", () => show());
+byId("text")?.addEventListener("input", (event) => show({ text: event.target.value }));
+if (byId("canvas")) letDraw(byId("canvas"));
+if (byId("file")) {
+  byId("file").onchange = (event) => upload(event.target.files[0]);
+  document.ondragover = (event) => event.preventDefault();
+  document.ondrop = (event) => {
+    event.preventDefault();
+    upload(event.dataTransfer.files[0]);
+  };
+}
+pick("example");
+follow();
