@@ -15,6 +15,7 @@ from tfraw.data.readers import pictures
 from tfraw.study.curves import draw_line, dress
 
 _MOST_TILES, _LARGEST_TILE, _MOST_UNITS, _COLUMNS, _GAP = 32, 32, 1024, 16, 2
+_BLUE_TO_RED, _DARK_TO_LIGHT = colormaps["RdBu_r"], colormaps["magma"]  # each look-up is a copy
 
 
 def of_figure(figure: Figure) -> str:
@@ -68,8 +69,8 @@ def heat(values: np.ndarray, signed: bool | None = None, top: float | None = Non
     """A matrix in colour: blue to red if it has both signs, and otherwise dark to light."""
     signed = bool(values.min() < 0) if signed is None else signed
     scaled = values / (top or float(np.abs(values).max()) or 1)
-    colours, shades = ("RdBu_r", scaled / 2 + 0.5) if signed else ("magma", scaled)
-    return Image.fromarray(colormaps[colours](shades, bytes=True)[..., :3])
+    colours, shades = (_BLUE_TO_RED, scaled / 2 + 0.5) if signed else (_DARK_TO_LIGHT, scaled)
+    return Image.fromarray(colours(shades, bytes=True)[..., :3])
 
 
 def tiled(tiles: Sequence[Image.Image], gap: int = _GAP) -> str:
