@@ -137,3 +137,18 @@ def test_labels_stay_text_and_a_text_is_never_a_path(tmp_path):
     for page in (html, client.get("/").text):
         assert "&lt;u&gt;" in page
         assert "<u>" not in page
+
+
+@pytest.mark.filterwarnings("ignore::tfraw.errors.TfrawWarning")
+def test_a_form_is_read_as_predict_reads_a_row_and_a_bad_cell_is_named(tmp_path):
+    rows = "".join(f"{n / 7},{n % 5 / 3},{'ab'[n % 2]}\n" for n in range(40))
+    (tmp_path / "t.csv").write_text("length,depth,label\n" + rows)
+    viewer = Viewer(
+        tfraw.open_run(tfraw.train(tmp_path / "run", dataset=tmp_path / "t.csv", steps=2))
+    )
+    (expected,) = tfraw.predict(viewer.run, {"length": "", "depth": 0.5})
+    assert (
+        dict(viewer.flow(Question(cells=["", "0.5"]))["journey"].probabilities) == expected.guesses
+    )
+    with pytest.raises(tfraw.TfrawError, match="length is '44,5'; expected a number"):
+        viewer.flow(Question(cells=["44,5", "18.1"]))

@@ -24,7 +24,7 @@ def define(flags: Parser) -> None:
 
 def run(folder: str, **options: Any) -> dict[str, str]:
     with tfraw.live(folder, **options) as page, contextlib.suppress(KeyboardInterrupt):
-        terminal.say(f"the page is at {page.url}; Ctrl-C ends it")
+        terminal.say(f"until Ctrl-C, the page is at {page.url}")
         webbrowser.open(page.url)
         page.wait()
     return {"url": page.url}

@@ -50,8 +50,10 @@ class Arithmetic:
             raise TfrawError("only a convolution, a pool, a dense layer or the softmax opens")
         found = self._operands(tf.constant(example[None]))[name]
         output, inputs, bias = tf.nest.map_structure(np.asarray, found)
-        if len(index) != output.ndim - 1 or not np.less(index, output.shape[1:]).all():
-            raise TfrawError(f"{list(index)} is no place in {list(output.shape[1:])}")
+        if len(index) != output.ndim - 1 or not all(
+            0 <= i < n for i, n in zip(index, output.shape[1:], strict=True)
+        ):
+            raise TfrawError(f"give a place within {list(output.shape[1:])}, counted from 0")
         kernel, real = self.kernels[name], float(output[0][index])
         if kernel.type == "MatMul":
             row, unit = divmod(int(np.ravel_multi_index(index, output.shape[1:])), output.shape[-1])
@@ -70,14 +72,14 @@ class Arithmetic:
 def of_softmax(logits: np.ndarray, index: int) -> Working:
     powers = np.exp(logits.astype(np.float64) - logits.max())
     tables = {"logits": logits[None, None], "exp(logit - largest)": powers[None, None]}
-    steps = {"this class's": powers[index], "divided by the sum of all": powers.sum()}
+    steps = {"this class's power": powers[index], "divided by the sum of all": powers.sum()}
     return Working(tables, steps, powers[index] / powers.sum())
 
 
 def _weighted(
     x: Any, weights: Any, bias: list[Any], unit: int, field: Box | None = None
 ) -> Working:
-    products = x.astype(np.float64) * weights
+    products = x.astype(np.float64) * weights + 0.0  # which makes -0 into 0
     steps = {"the sum of the products": products.sum()}
     if bias and bias[0].ndim == 1:
         steps["plus the bias"] = bias[0][unit]

@@ -12,8 +12,9 @@ import tensorflow as tf
 
 from tfraw import ops, scratch
 from tfraw.config.settings import Settings
-from tfraw.data.dataset import Request, Split
+from tfraw.data.dataset import Feature, Preprocessing, Request, Split
 from tfraw.data.encoders import features, tokens
+from tfraw.data.readers.tables.layout import GAPS
 from tfraw.errors import TfrawError
 from tfraw.inference.inputs import BLANK, Reader
 from tfraw.inference.run import Run
@@ -22,6 +23,7 @@ from tfraw.study.live import arithmetic
 from tfraw.study.reports import figures, findings
 from tfraw.training import trained
 
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 Place = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
@@ -36,7 +38,7 @@ class Question:
     row: Place | None = None  # of the validation examples
     target: Place | None = None  # a class, to see the gradients of its loss
     op: str = ""  # whose number to open: the one at `index`, or at a `point` of its picture
-    index: tuple[Place, ...] = ()
+    index: tuple[int, ...] = ()
     point: tuple[Fraction, Fraction] | None = None
 
 
@@ -114,7 +116,7 @@ class Viewer:
     def open(self, question: Question) -> dict[str, Any]:
         """The arithmetic behind one number."""
         x, name, index = self._encoded(question), question.op, question.index
-        if name == "softmax" and len(index) == 1 and index[0] < len(self.data.classes):
+        if name == "softmax" and len(index) == 1 and 0 <= index[0] < len(self.data.classes):
             working = arithmetic.of_softmax(self._logits(x), index[0])
         else:
             if question.point and name in self.arithmetic.kernels:
@@ -142,8 +144,8 @@ class Viewer:
             ids = tokens.encode_characters(question.text[-data.shape[0] :], data.vocabulary)
             return np.pad(ids, (0, data.shape[0] - len(ids)))
         if question.cells and data.kind == "features":
-            return self._read(_as_row(question.cells, bool(data.features)), "")
-        if question.picture:
+            return self._read(_as_row(question.cells, data), "")
+        if question.picture is not None:
             with scratch.folder() as folder:  # as a file, it meets all of `predict`'s checks
                 (path := folder / "upload.png").write_bytes(base64.b64decode(question.picture))
                 return self._read(path, str(path))
@@ -158,11 +160,17 @@ class Viewer:
         return item.example
 
 
-def _as_row(cells: list[str], may_be_words: bool) -> np.ndarray:
-    try:
-        return np.array(cells, object if may_be_words else np.float32)
-    except ValueError as error:
-        raise TfrawError(f"every cell must be a number: {error}") from None
+def _as_row(cells: list[str], data: Preprocessing) -> np.ndarray:
+    """The form's cells. Only a run that was trained on a table can fill a gap."""
+    if not any(cell.strip() for cell in cells):
+        raise TfrawError("fill in a cell, or pick an example")
+    names = [name for name, *_ in features.decoded(np.zeros(data.shape), data)]
+    kinds = data.features or [Feature()] * len(names)
+    for name, cell, feature in zip(names, cells, kinds, strict=False):
+        is_gap = data.features and cell.strip().lower() in GAPS
+        if not (feature.categories or is_gap or _NUMBER.fullmatch(cell.strip())):
+            raise TfrawError(f"{name} is {cell[:40]!r}; expected a number, such as 44.5")
+    return np.array(cells, object if data.features else np.float32)
 
 
 def _objective(outputs: tf.Tensor, step: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
