@@ -95,7 +95,9 @@ def activations(output: np.ndarray) -> str:
     if output.ndim == 3:
         step = math.ceil(max(output.shape[:2]) / _LARGEST_TILE)
         channels = np.moveaxis(output[::step, ::step, :_MOST_TILES], -1, 0)
-        return tiled([heat(channel, signed, top) for channel in channels])
+        count, height, width = channels.shape
+        column = heat(channels.reshape(-1, width), signed, top)  # coloured all at once
+        return tiled([column.crop((0, n * height, width, (n + 1) * height)) for n in range(count)])
     if output.ndim != 2:
         units = output.ravel()[:_MOST_UNITS]
         width = min(128, len(units))

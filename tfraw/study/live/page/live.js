@@ -64,6 +64,8 @@ function upload(file) {
 
 function letDraw(canvas) {
   const pen = canvas.getContext("2d");
+  // The network gets 28 x 28, and a digit is found far sooner in a small picture.
+  const small = Object.assign(document.createElement("canvas"), { width: 140, height: 140 });
   const strokes = [];
   let stroke = null;
   function paint() {
@@ -75,7 +77,8 @@ function letDraw(canvas) {
       points.forEach((point) => pen.lineTo(...point));
       pen.stroke();
     }
-    show({ picture: canvas.toDataURL().split(",")[1] });
+    small.getContext("2d").drawImage(canvas, 0, 0, small.width, small.height);
+    show({ picture: small.toDataURL().split(",")[1] });
   }
   function extend(event) {
     const scale = canvas.width / canvas.clientWidth;
