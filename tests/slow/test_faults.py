@@ -4,7 +4,6 @@ import os
 import random
 import re
 import signal
-import statistics
 import subprocess
 import time
 from collections import Counter
@@ -142,7 +141,8 @@ def test_memory_stays_flat_over_a_comparison_of_30_trials_under_runpy(tmp_path):
         ]
         assert re.search("deviation of 15 seeds.*the host goes on", process.stdout.read(), re.S)
     assert len(megabytes) == 30
-    assert statistics.median(megabytes[20:]) - statistics.median(megabytes[:10]) < 30
+    # A leak raises the floor; garbage only adds to it. At trials 0 and 20 no worker has started.
+    assert min(megabytes[21:]) - min(megabytes[1:10]) < 30
 
 
 @posix_only
