@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from tfraw.config.settings import Settings
 from tfraw.data.dataset import Preprocessing, Request
 from tfraw.data.encoders import encoding, tokens
 from tfraw.data.readers import arrays, folders, picture_files, pictures
@@ -35,6 +36,12 @@ class Item:
 class Reader:
     data: Preprocessing
     request: Request
+
+    @classmethod
+    def of(cls, data: Preprocessing, reading: Settings, as_is: bool = False) -> "Reader":
+        """For a trained run. Unless `as_is`, a model of MNIST's digits gets them in its form."""
+        finds_digits = data.is_digits and not as_is
+        return cls(data, Request(reading, data.kind, None, data, None, data.rules, finds_digits))
 
     def items(self, given: Any) -> Iterator[Item]:
         """The items of one input. A failure is an item too, so that it spoils no other."""

@@ -12,7 +12,6 @@ import numpy as np
 from PIL import Image
 
 from tfraw.config.settings import Settings
-from tfraw.data.dataset import Request
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference import sheets
 from tfraw.inference.inputs import BLANK, Item, Reader
@@ -61,9 +60,7 @@ def predict(
         raise TfrawError("this run predicts characters, not classes; use generate")
     if data.kind != "pictures" and (sheet or as_is):
         raise TfrawError(f"`sheet` and `as_is` are for pictures, and this model reads {data.kind}")
-    reading = Settings(label_column=label_column, encoding=encoding)
-    finds_digits = data.is_digits and not as_is
-    reader = Reader(data, Request(reading, data.kind, None, data, None, data.rules, finds_digits))
+    reader = Reader.of(data, Settings(label_column=label_column, encoding=encoding), as_is)
     flat = [each for given in inputs for each in (given if _is_list_of_inputs(given) else [given])]
     items = [item for given in flat for item in reader.items(given)]
 

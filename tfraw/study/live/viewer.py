@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tfraw import ops, scratch
 from tfraw.config.settings import Settings
-from tfraw.data.dataset import Feature, Preprocessing, Request, Split
+from tfraw.data.dataset import Feature, Preprocessing, Split
 from tfraw.data.encoders import features, tokens
 from tfraw.data.readers.tables.layout import GAPS
 from tfraw.errors import TfrawError
@@ -47,16 +47,7 @@ class Viewer:
         self.run, self.data = run, run.preprocessing
         self.checkpoints = trained.checkpoints_of(run.folder, run.evaluator)
         self.saved_steps: list[int] = []
-        self.reader = Reader(
-            self.data,
-            Request(
-                Settings(),
-                self.data.kind,
-                like=self.data,
-                rules=self.data.rules,
-                finds_digits=self.data.is_digits,
-            ),
-        )
+        self.reader = Reader.of(self.data, Settings())
         self.examples: Split | None = None
         try:
             split = run.dataset().validation.sample(1000)
