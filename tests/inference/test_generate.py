@@ -2,10 +2,12 @@ import json
 
 import numpy as np
 import pytest
+from scipy import special
 
 import tfraw
 from tfraw import TfrawError
 from tfraw.data.encoders.tokens import encode_characters
+from tfraw.inference.generate import _drawn
 
 # After "ab" comes "c" or "d" by turns, so only a model that carries its state can go on.
 CORPUS = "abc abd é " * 300
@@ -60,6 +62,13 @@ def test_the_length_of_a_chunk_changes_nothing(run, monkeypatch):
     assert tfraw.generate(run, length=50, temperature=2.0) == whole
 
 
+def test_characters_come_as_often_as_the_softmax_says():
+    logits, draws = np.float32([9, 9, 0.5, -99, 1.5, -1]), np.linspace(0, 1, 200, endpoint=False)
+    drawn = [int(_drawn(logits, 2.0, np.float32(draw))) for draw in draws]
+    expected = [0, 0, *special.softmax(logits[2:] / 2)]
+    assert np.allclose(np.bincount(drawn) / len(draws), expected, atol=1 / len(draws))
+
+
 def test_a_classifier_cannot_write(mlp_run):
     with pytest.raises(TfrawError, match="model=gpt"):
         tfraw.generate(mlp_run)
@@ -81,4 +90,5 @@ def test_attention_writes_what_it_would_from_the_whole_text(network, tmp_path):
     logits = run.model(ids[None, :16])[0, 3:, 2:]
     assert np.array_equal(np.argmax(logits, axis=1) + 2, ids[4:17])
     assert len(text) == 54
+    assert tfraw.generate(run, text[:30], length=24, temperature=0) == text  # a long prompt
     assert "<h2>Attention</h2>" in tfraw.report(run).read_text(encoding="utf-8")

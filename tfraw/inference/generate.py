@@ -2,20 +2,23 @@
 
 import functools
 import warnings
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from tfraw import ops
 from tfraw.config.settings import AMOUNT, COUNT, WHOLE
 from tfraw.data.encoders.tokens import encode_characters
 from tfraw.errors import TfrawError, TfrawWarning, listed
-from tfraw.inference.run import Run, RunLike, open_run
+from tfraw.inference.run import RunLike, open_run
 from tfraw.models import GPT, Stack
 from tfraw.models.key_value_cache import KeyValueCache
+from tfraw.training.network import Network
 
 _MOST_CHARACTERS = 10_000_000
 _CHUNK = 1000  # characters to a call of the compiled loop, which Ctrl-C cannot interrupt
+_TO_DRAW = 0  # in place of an id; it is that of padding, which no text holds
 
 
 def generate(
@@ -44,62 +47,62 @@ def generate(
         warnings.warn(
             f"the model never saw {listed(map(repr, unseen))}", TfrawWarning, stacklevel=2
         )
-    start_ids = tf.constant(encode_characters(start, vocabulary)[None])
-    read, sample = _reader(run), tf.function(_sample, autograph=False)
-    logits, memory = tf.function(read, autograph=False)(start_ids, {})
-    state, text = (logits[:, -1], memory), prompt
-    for first in range(0, length, _CHUNK):
-        span = tf.constant([first, min(first + _CHUNK, length)])
-        ids, state = sample(read, state, span, temperature, seed)
-        text += "".join(vocabulary[index] for index in ids.numpy())
-    return text
+    given, random = encode_characters(start, vocabulary), np.random.default_rng(seed)
+    ids = np.concatenate([given, np.full(length, _TO_DRAW)], dtype=np.int32)
+    memory, write = _writer(run.network)
+    heat = tf.constant(max(temperature, 1e-30), tf.float32)
+    for first in range(
+        0, len(ids) - 1, _CHUNK
+    ):  # a chunk starts with the last id of the one before
+        chunk = ids[first : first + _CHUNK + 1]
+        padded = np.pad(chunk, (0, _CHUNK + 1 - len(chunk)))  # one shape, so one compilation
+        draws = random.random(_CHUNK, np.float32)
+        written, memory = write(padded, tf.constant(len(chunk) - 1), draws, heat, memory)
+        chunk[:] = written[: len(chunk)]
+    return prompt + "".join(vocabulary[index] for index in ids[len(given) :])
 
 
-def _reader(run: Run) -> Any:
-    """A function from new characters and the memory so far to the logits and the next memory."""
-    if isinstance(run.model, Stack) and run.model.is_stateful:
-        return run.model.advance
-    if isinstance(run.model, GPT):
-        return functools.partial(_read_with_caches, run.model)
-    (window,) = run.preprocessing.shape
+@functools.lru_cache(maxsize=1)  # compiling takes as long as writing ten thousand characters
+def _writer(network: Network) -> tuple[Any, Callable[..., Any]]:
+    """The memory of an empty text, and the compiled loop that goes on from a memory."""
+    empty, read = _reader(network)
 
-    def read_again(ids: tf.Tensor, memory: Any) -> Any:
-        # Any other model shows no state, so its memory is the last window of text.
-        empty = (tf.zeros([1, window], tf.int32), tf.constant(0))
-        earlier, length = memory or empty
-        text = tf.concat([earlier[:, :length], ids], axis=1)[:, -window:]
-        length = tf.shape(text)[1]
-        text = tf.ensure_shape(tf.pad(text, [[0, 0], [0, window - length]]), [1, window])
-        return tf.gather(run.network(text), (length - 1)[None], axis=1), (text, length)
+    def write(ids: Any, count: Any, draws: Any, temperature: Any, memory: Any) -> Any:
+        def write_one(index: tf.Tensor, ids: tf.Tensor, memory: Any) -> Any:
+            logits, memory = read(tf.gather(ids, index)[None, None], memory)
+            drawn = _drawn(logits[0, 0], temperature, tf.gather(draws, index))
+            is_next = (tf.range(_CHUNK + 1) == index + 1) & (ids == _TO_DRAW)
+            return index + 1, tf.where(is_next, drawn, ids), memory
 
-    return read_again
+        return tf.while_loop(lambda index, *_: index < count, write_one, (0, ids, memory))[1:]
+
+    can_compile = not (network.is_own or network.settings.plain)
+    return empty, tf.function(write, jit_compile=can_compile, autograph=False)
 
 
-def _read_with_caches(model: GPT, ids: tf.Tensor, caches: Any) -> Any:
-    """One character at a time, each attending to the keys and values of a window before it."""
-    tokens, width = model.embedding.shape
-    caches = caches or [KeyValueCache.empty(model.window, width)] * len(model.blocks)
-    if ids.shape[1] == 1:
-        return model.advance(ids, caches)
-    start = (tf.zeros([1, 1, tokens]), caches)
-    return tf.foldl(lambda last, id_: model.advance(id_[None, None], last[1]), ids[0], start)
+def _drawn(logits: tf.Tensor, temperature: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
+    """Lay the probabilities end to end, and take the character on which `uniform` falls."""
+    scores = logits[2:] - tf.reduce_max(logits[2:])  # never the padding or the unknown token
+    ends = tf.cumsum(tf.exp(scores / temperature))
+    return 2 + tf.reduce_sum(tf.cast(ends[:-1] <= uniform * ends[-1], tf.int32))
 
 
-def _sample(read: Any, state: Any, span: tf.Tensor, temperature: float, seed: int) -> Any:
-    """The ids for a span of places in the text, and the logits and the memory to go on from."""
-    first, stop = tf.unstack(span)
+def _reader(network: Network) -> tuple[Any, Callable[..., Any]]:
+    """An empty memory, and a function from an id and the memory to logits and the next memory."""
+    model, (window,) = network.model, network.preprocessing.shape
+    if isinstance(model, GPT):
+        cache = KeyValueCache.empty(window, model.embedding.shape[1])
+        return [cache] * len(model.blocks), model.advance
+    if isinstance(model, Stack) and model.is_stateful:
+        _, states = model.advance(tf.zeros([1, 1], tf.int32), {})
+        return tf.nest.map_structure(tf.zeros_like, states), model.advance
 
-    def write_one(index: tf.Tensor, logits: tf.Tensor, memory: Any, written: tf.TensorArray) -> Any:
-        scores = logits[:, 2:] - tf.reduce_max(logits[:, 2:])  # never the padding or unknown token
-        if temperature > 1e-6:
-            chosen = tf.random.stateless_categorical(
-                scores / temperature, 1, ops.Key(seed, index).pair, tf.int32
-            )
-        else:
-            chosen = tf.argmax(scores, axis=1, output_type=tf.int32)[:, None]
-        logits, memory = read(chosen + 2, memory)
-        return index + 1, logits[:, -1], memory, written.write(index - first, chosen[0, 0] + 2)
+    def read_again(new: tf.Tensor, memory: Any) -> Any:
+        """Any other model shows no state, so its memory is the last window of text."""
+        text, length = memory
+        text = tf.where(length < window, text, tf.roll(text, -1, axis=1))
+        place = tf.minimum(length, window - 1)
+        text = tf.where(tf.range(window) == place, new, text)
+        return tf.gather(network(text), place[None], axis=1), (text, place + 1)
 
-    start = (first, *state, tf.TensorArray(tf.int32, stop - first, element_shape=[]))
-    _, logits, memory, written = tf.while_loop(lambda index, *_: index < stop, write_one, start)
-    return written.stack(), (logits, memory)
+    return (tf.zeros([1, window], tf.int32), tf.constant(0)), read_again
