@@ -14,6 +14,7 @@ from tests.ops.checking import assert_close, paddings, pairs, random, randoms, s
 from tfraw import devices, ops, tuned
 from tfraw.config.words import ACTIVATIONS
 from tfraw.models import CNN, Stack
+from tfraw.optimizers.rules import orthogonalized
 from tfraw.tuned import dropout, fourier, processor, products, recurrence
 
 
@@ -158,6 +159,23 @@ def test_dropout(size):
     x, key = random(0).normal(size=[1, size]), ops.Key(3, step=7, first_example=2)
     taken = tricks_taken(lambda x: ops.dropout(x, 0.3, key), x)
     assert taken == ["fused_mask"] * (size >= dropout._LARGE)
+
+
+@settings(max_examples=8)
+@given(random=randoms, shape=st.tuples(st.integers(2, 9), st.integers(2, 9)))
+@example(random(0), (8, 3))
+@example(random(0), (3, 8))
+def test_muons_orthogonalization(random, shape):
+    taken = tricks_taken(orthogonalized, random.normal(size=shape), order=1)
+    assert taken == ["gram_steps"] * (max(shape) >= 2 * min(shape))
+
+
+@pytest.mark.parametrize("singular_values", [np.logspace(0, -6, 64), np.eye(64)[0], np.zeros(64)])
+def test_squaring_an_ill_conditioned_gradient_loses_little_in_float32(singular_values):
+    left, _, right = np.linalg.svd(random(0).normal(size=[400, 64]), full_matrices=False)
+    gradient = left * singular_values @ right
+    taken = tricks_taken(orthogonalized, gradient, dtype=tf.float32, order=0, tolerance=1e-3)
+    assert taken == ["gram_steps"]
 
 
 @settings(max_examples=8)

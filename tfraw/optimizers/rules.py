@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfraw.ops.declaration import op
 from tfraw.optimizers.optimizer import Optimizer
-from tfraw.tuned import updates
+from tfraw.tuned import orthogonalization, updates
 
 
 class SGD(Optimizer):
@@ -125,8 +125,14 @@ def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:
     """The same singular vectors, with singular values near 1, by five Newton-Schulz steps."""
     if matrix.shape[0] < matrix.shape[1]:
         return tf.transpose(orthogonalized(tf.transpose(matrix)))
-    x = matrix / (tf.norm(matrix) + 1e-12)
-    for _ in range(5):  # each turns a singular value s into 3.4445 s - 4.775 s^3 + 2.0315 s^5
+    return newton_schulz(matrix / (tf.norm(matrix) + 1e-12), (3.4445, -4.775, 2.0315), steps=5)
+
+
+@op(orthogonalization.gram_steps)
+def newton_schulz(x: tf.Tensor, polynomial: tuple[float, float, float], steps: int) -> tf.Tensor:
+    """Each step turns every singular value s into a s + b s^3 + c s^5."""
+    a, b, c = polynomial
+    for _ in range(steps):
         gram = tf.matmul(x, x, transpose_a=True)
-        x = 3.4445 * x + x @ (2.0315 * gram @ gram - 4.775 * gram)
+        x = a * x + x @ (b * gram + c * gram @ gram)
     return x
