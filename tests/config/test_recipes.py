@@ -72,3 +72,16 @@ def test_every_score_has_its_baseline_and_interval(command, mlp_run):
         f"{low:#.4g} to {high:#.4g}; always the usual answer scores 0.1135"
         in command("evaluate", mlp_run).out
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "mode"),
+    [
+        ({"steps": 499}, "graph"),
+        ({"steps": 500}, "xla"),
+        ({"steps": 499, "mode": "xla"}, "xla"),
+        ({"steps": 499, "schedule": "constant"}, "xla"),  # extended, it must equal the longer run
+    ],
+)
+def test_a_run_too_short_to_repay_xla_does_without_it(settings, mode):
+    assert tfraw.prepare(model="autoencoder", max_examples=50, **settings).settings.mode == mode

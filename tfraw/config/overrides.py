@@ -12,6 +12,7 @@ from tfraw.config.words import KINDS
 from tfraw.errors import TfrawError, unknown
 
 _FEWEST_STEPS = 300
+_WORTH_COMPILING = 500  # steps, over which XLA wins back the time that it takes to start
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
 _USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3, "muon": 3e-3}
 _SIZES = ("activation", "hidden", "filters")
@@ -42,6 +43,12 @@ def adapted(settings: Settings, given: Collection[str], examples: int, is_digits
         every = settings.validate_every or max(_FEWEST_STEPS // 10, examples // settings.batch_size)
         settings = replace(settings, epochs=None, steps=_FEWEST_STEPS, validate_every=every)
     return settings
+
+
+def for_its_length(settings: Settings, given: Collection[str]) -> Settings:
+    """A short run does without XLA, unless its constant rate lets it be extended later."""
+    is_short = (settings.steps or 0) < _WORTH_COMPILING and settings.schedule != "constant"
+    return replace(settings, mode="graph") if is_short and "mode" not in given else settings
 
 
 def check_saved(settings: Settings) -> None:

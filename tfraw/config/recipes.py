@@ -124,7 +124,7 @@ _add(
 _add(
     "gpt",
     "a small transformer that predicts the next character",
-    Settings(schedule="triangular", optimizer="muon", beta2=0.99, mode="graph"),
+    Settings(schedule="triangular", optimizer="muon", beta2=0.99),
     reads="characters",
     hidden=128,
     learning_rate=8e-3,
@@ -133,6 +133,7 @@ _add(
     batch_size=24,
     steps=2000,
     validate_every=250,
+    validation_examples=100,
 )
 _add(
     "autoencoder",

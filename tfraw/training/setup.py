@@ -11,7 +11,7 @@ from typing import Any
 
 from tfraw import extras
 from tfraw.config import recipes
-from tfraw.config.overrides import adapted, resolve
+from tfraw.config.overrides import adapted, for_its_length, resolve
 from tfraw.config.plan import plan, require_memory
 from tfraw.config.settings import Settings, check_names, is_stand_in, stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
@@ -159,7 +159,8 @@ def with_data(
         settings = replace(settings, label_smoothing=0.0)
     _require_suitable(settings, data)
     settings = replace(settings, task=settings.task or data.task.name)
-    return _in_steps(settings, len(dataset.train)), dataset
+    settings = _in_steps(settings, len(dataset.train))
+    return for_its_length(settings, given) if is_new else settings, dataset
 
 
 def _require_suitable(settings: Settings, data: Preprocessing) -> None:
