@@ -18,7 +18,7 @@ _CGROUP_FILES = {
 
 def require(size: float, what: str, way_out: str) -> None:
     """Raise unless `size` bytes are free. `what` needs them; `way_out` says how to need less."""
-    free = _free_bytes()
+    free = free_bytes()
     if size > free:
         raise TfrawError(
             f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
@@ -31,7 +31,7 @@ def require_for_data(size: float, what: str, way_out: str) -> None:
     require(3 * size, what, way_out)
 
 
-def _free_bytes() -> int:
+def free_bytes() -> int:
     free: int = min([psutil.virtual_memory().available, *_free_in_containers()])
     if hasattr(psutil, "RLIMIT_AS"):  # the cap that `ulimit -v` sets, where there is one
         process = psutil.Process()

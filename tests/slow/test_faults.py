@@ -124,7 +124,7 @@ def test_memory_stays_flat_over_100_000_steps(tmp_path):
 
 
 def test_memory_stays_flat_over_a_comparison_of_30_trials_under_runpy(tmp_path):
-    flags = ["--model=mlp", "--vary=activation=relu,tanh", "--seeds=15", "--steps=5"]
+    flags = ["--model=mlp", "--vary=activation=relu,tanh", "--seeds=15", "--steps=5", "--jobs=1"]
     host = f"""if True:
         import runpy, sys
         sys.argv[1:] = {["compare", *flags, "--max_examples=100"]}

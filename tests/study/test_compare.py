@@ -109,7 +109,7 @@ def test_the_digest_of_a_notebooks_class_follows_all_that_it_uses(edit):
 
 def test_two_objects_of_one_name_are_two_variants(tmp_path):
     models = [functools.partial(MLP, hidden=hidden) for hidden in (2, 3)]
-    _, trials = lay_out({"model": models}, 1, tmp_path, {"dataset": digits()})
+    _, trials, _ = lay_out({"model": models}, 1, tmp_path, {"dataset": digits()})
     assert [trial.variant for trial in trials] == ["model=<partial> #1", "model=<partial> #2"]
 
 
@@ -158,7 +158,7 @@ def test_the_repeats_of_a_deep_stack_are_counted(tmp_path):
     from tfraw.study.comparisons.trials import lay_out
 
     stacks = ["dense8" + ",dense8,relu" * depth for depth in (2, 30)]
-    _, trials = lay_out({"layers": stacks}, 1, tmp_path, {"max_examples": 100})
+    _, trials, _ = lay_out({"layers": stacks}, 1, tmp_path, {"max_examples": 100})
     assert [each.variant for each in trials] == [
         "layers=dense8,dense8,relu,dense8,relu",
         "layers=dense8,[dense8,relu]x30",

@@ -29,7 +29,7 @@ def define(flags: Parser) -> None:
     )
     flags.add_repeated("layers", "a stack; give several to compare them", "Comparison")
     flags.add("seeds", COUNT, "runs of each variant; unset, 3", "Comparison")
-    flags.add("jobs", COUNT, "trials that train at once; unset, 1", "Comparison")
+    flags.add("jobs", COUNT, "trials that train at once; unset, as many as pay", "Comparison")
     flags.add("run_dir", TEXT, "the comparison's folder; unset, one under runs/", "Comparison")
     flags.add("resume", SWITCH, "go on with the comparison in --run_dir", "Comparison")
     flags.add_settings(name for name in SETTINGS if name != "layers")
@@ -41,8 +41,9 @@ def run(**options: Any) -> "Comparison":
     from tfraw.study.comparisons.trials import lay_out
 
     options.pop("resume", None)  # a comparison always goes on from what its folder holds
-    vary, jobs = _variations(options), options.pop("jobs", 1)
-    path, trials = lay_out(vary, options.pop("seeds", None), options.pop("run_dir", None), options)
+    vary = _variations(options)
+    seeds, run_dir, jobs = (options.pop(name, None) for name in ("seeds", "run_dir", "jobs"))
+    path, trials, jobs = lay_out(vary, seeds, run_dir, options, jobs)
     pending = [trial for trial in trials if not trial.is_over]
     started: list[Path] = []
     with terminal.progress_bar("percent of the trials", 100) as move:

@@ -32,6 +32,12 @@ class Planned:
     parameters: int
     inside: tuple[str, ...] = ()  # the residuals around it, the outermost first
 
+    @property
+    def multiplications(self) -> int:
+        """For one example, about: each weight is used once at each pixel or time step."""
+        places = self.input_shape[:1] if KINDS[self.kind].gates else self.output_shape[:-1]
+        return 0 if self.kind == "embedding" else self.parameters * math.prod(places)
+
 
 def plan(
     layers: str, input_shape: Shape, outputs: int | Shape, vocabulary: int = 0
@@ -87,13 +93,16 @@ def view(arguments: Mapping[str, Any], shape: Shape) -> SimpleNamespace:
     return SimpleNamespace(**arguments, arguments=arguments, shape=shape, features=shape[-1])
 
 
+def bytes_to_train(layers: list[Planned], batch_size: int) -> int:
+    """Four for a weight, its gradient, two slots and a copy; for an activation and its gradient."""
+    return sum(4 * (5 * each.parameters + 2 * batch_size * _activations(each)) for each in layers)
+
+
 def require_memory(layers: list[Planned], batch_size: int) -> None:
     """Refuse a stack whose weights and activations cannot fit."""
     parameters = sum(layer.parameters for layer in layers)
-    activations = sum(_activations(layer) for layer in layers)
-    # Four bytes for a weight, its gradient, two slots and a copy; an activation and its gradient.
     memory.require(
-        4 * (5 * parameters + 2 * batch_size * activations),
+        bytes_to_train(layers, batch_size),
         f"this network ({_shapes(layers[0].input_shape, layers)}), with {parameters:,} "
         f"parameters and batches of {batch_size:,},",
         "make its layers narrower, pool before the first dense layer, or lower `batch_size`",

@@ -11,7 +11,6 @@ from typing import Any
 
 from scipy import stats
 
-from tfraw.config.settings import COUNT
 from tfraw.study.comparisons.pool import train_all
 from tfraw.study.comparisons.trials import Trial, lay_out
 from tfraw.study.curves import curves_together
@@ -66,15 +65,15 @@ def compare(
     vary: Mapping[str, Sequence[Any]] | None = None,
     seeds: int | None = None,
     run_dir: str | os.PathLike[str] | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     **settings: Any,
 ) -> Comparison:
     """`compare({"activation": ["relu", "sigmoid"]}, model="mlp")`: every combination, three seeds.
 
-    The trials train in worker processes, `jobs` at once. Calling it again goes on where it stopped.
+    The trials train in worker processes, `jobs` at once; unset, as many as should be fastest.
+    Calling it again goes on where it stopped.
     """
-    COUNT.check("jobs", jobs)
-    path, trials = lay_out(vary, seeds, run_dir, settings)
+    path, trials, jobs = lay_out(vary, seeds, run_dir, settings, jobs)
     for _ in train_all([trial for trial in trials if not trial.is_over], jobs):
         pass
     return sum_up(path, trials)

@@ -23,6 +23,7 @@ import psutil
 from tfraw import signals, startup
 from tfraw.errors import DivergedError, Interrupted, TfrawError, TfrawWarning
 from tfraw.study.comparisons.digest import copying
+from tfraw.study.comparisons.jobs import threads_of_each
 from tfraw.study.comparisons.trials import Trial
 
 _TRIALS_TO_A_PROCESS = 10
@@ -40,12 +41,11 @@ def _train_in_one_pool(waiting: list[Trial], jobs: int) -> Iterator[list[Trial]]
     stop = loky.backend.get_context().Event()
     # AutoGraph reads a model's source, and a notebook's cells are in no file.
     cells = {name: entry for name, entry in linecache.cache.items() if entry[1:2] == (None,)}
-    threads = str(max(1, loky.cpu_count() // jobs))
     pool = loky.ProcessPoolExecutor(
         min(jobs, len(waiting)),
         initializer=_start_worker,
         initargs=(stop, os.getpid(), cells, startup.verbose),
-        env={"TF_NUM_INTRAOP_THREADS": threads} if jobs > 1 else None,
+        env={"TF_NUM_INTRAOP_THREADS": str(threads_of_each(jobs))} if jobs > 1 else None,
     )
     running: dict[Future[list[str]], Trial] = {}
     with signals.deferred() as received, pool:

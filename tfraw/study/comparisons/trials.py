@@ -15,6 +15,7 @@ from tfraw.config.settings import COUNT, check_names
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.study.comparisons import digest
+from tfraw.study.comparisons.jobs import cost_of, fastest
 from tfraw.training.setup import Setup, prepare, separate
 
 _MOST_TRIALS = 10_000
@@ -53,8 +54,11 @@ def lay_out(
     seeds: int | None,
     run_dir: str | os.PathLike[str] | None,
     settings: dict[str, Any],
-) -> tuple[Path, list[Trial]]:
-    """Check a comparison and make its folder, or find the folder that it already has."""
+    jobs: int | None = None,
+) -> tuple[Path, list[Trial], int]:
+    """Check a comparison, and make or find its folder. The number is of trials to train at once."""
+    if jobs is not None:
+        COUNT.check("jobs", jobs)
     check_names({**settings, **(vary or {})})
     run_dir = run_dir and RunFolder(run_dir).path
     saved = _read_record(Path(run_dir)) if run_dir else None
@@ -81,10 +85,13 @@ def lay_out(
     record |= {"code": code} if code else {}
     # A mistake in the last variant should not wait for the first to train.
     data: list[dict[str, str]] = []
+    costs = []
     for changes in _grid(vary):
-        if (dataset := prepare(**settings, **changes).dataset).fingerprints not in data:
-            dataset.announce()
-        data.append(dataset.fingerprints)
+        setup = prepare(**settings, **changes)
+        if setup.dataset.fingerprints not in data:
+            setup.dataset.announce()
+        data.append(setup.dataset.fingerprints)
+        costs += [cost_of(setup)] * seeds
     # The same command, code and data find the same folder, and so go on where they stopped.
     name = hashlib.sha256(json.dumps([record, data], sort_keys=True).encode()).hexdigest()[:8]
     path = Path(run_dir) if run_dir else RUNS / f"compare-{name}"
@@ -109,8 +116,10 @@ def lay_out(
         if trained := [trial for trial in trials[-seeds:] if trial.folder.holds_run]:
             trained[0].setup()  # refuses data that has changed
     path.mkdir(parents=True, exist_ok=True)
-    RunFolder(path).write_json("comparison.json", {**record, "seeds": seeds})
-    return path, trials
+    # The number of threads changes the rounding, so a comparison goes on as it began.
+    jobs = jobs or (saved["jobs"] if saved else fastest(costs))
+    RunFolder(path).write_json("comparison.json", {**record, "seeds": seeds, "jobs": jobs})
+    return path, trials, jobs
 
 
 def _grid(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -152,7 +161,9 @@ def _read_record(path: Path) -> dict[str, Any] | None:
         return None
     with RunFolder(path).reading("comparison.json") as text:
         document = json.loads(text)
-        return {"code": [], **document, **{k: document[k] for k in ("vary", "settings", "seeds")}}
+        needed = {key: document[key] for key in ("vary", "settings", "seeds")}
+        jobs = COUNT.check("jobs", document.get("jobs", 1))
+        return {"code": [], **document, **needed, "jobs": jobs}
 
 
 def _spelt(value: Any) -> str:
