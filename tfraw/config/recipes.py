@@ -148,18 +148,21 @@ _add(
     "table",
     "a small dense network for rows of features",
     Settings(schedule="one_cycle", optimizer="adamw"),
-    layers="dense256,relu,dropout0.2,dense256,relu,dropout0.2",
-    learning_rate=3e-3,
+    layers="dense128,relu,dropout0.1,dense128,relu,dropout0.1",
+    learning_rate=5e-3,
     weight_decay=0.1,
     epochs=10,
 )
 _add(
     "fast",
-    "99% while you watch: a small CNN, and one epoch",
-    Settings(schedule="triangular", beta1=0.8, beta2=0.95, label_smoothing=0.1),
-    layers="conv16x5,relu,pool2,conv32x3,relu,pool2,dense128,relu",
-    learning_rate=8e-3,
-    epochs=1,
+    "99% while you watch: a small CNN, and less than one epoch",
+    Settings(schedule="triangular", optimizer="muon", beta1=0.8, beta2=0.95, label_smoothing=0.1),
+    layers="conv16x6:stride=2,relu,conv32x3,relu,pool2,dense128,relu",
+    learning_rate=2e-2,
+    weight_decay=0.2,
+    warmup_steps=20,
+    batch_size=192,
+    epochs=0.7,
     validation_examples=1000,
 )
 _add(
