@@ -13,6 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks import table, worker, workloads
 
+_STEADY, _MOST_TRIES = 0.1, 3  # a row with a wider spread is measured again
+
 
 def main() -> None:
     everything = [*workloads.TRAINING, *workloads.INFERENCE]
@@ -21,7 +23,7 @@ def main() -> None:
     )
     parser.add_argument("rows", nargs="*", help=f"of: {'; '.join(everything)}")
     parser.add_argument("--frameworks", default=",".join(table.TITLES))
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--seconds", type=float, default=0.15, help="the length of one turn")
     options = parser.parse_args()
     if strangers := set(options.rows) - set(everything):
@@ -34,22 +36,27 @@ def main() -> None:
     gflops = pools["tfraw"].submit(worker.peak_gflops).result()
     rows = []
     for name in options.rows or everything:
+        for warming in [pool.submit(worker.warm_up, key, name) for key, pool in pools.items()]:
+            warming.result()
         ways = {
-            key: pool.submit(worker.choose, key, name, 3 * options.seconds).result()
+            key: pool.submit(worker.choose, 3 * options.seconds).result()
             for key, pool in pools.items()
         }
-        times: dict[str, list[float]] = {key: [] for key, way in ways.items() if way}
-        for _ in range(options.rounds):
-            for key, turns in times.items():
-                time.sleep(0.05)  # lets the last framework's threads stop spinning
-                turns.append(pools[key].submit(worker.measure, options.seconds).result())
         limit = workloads.build(name).flops(workloads.INFERENCE.get(name)) / gflops / 1e6
-        rows.append(table.Row(name, times, ways, limit))
+        tries: list[table.Row] = []
+        while len(tries) < _MOST_TRIES and all(row.spread > _STEADY for row in tries):
+            times: dict[str, list[float]] = {key: [] for key, way in ways.items() if way}
+            for _ in range(options.rounds):
+                for key, turns in times.items():
+                    time.sleep(0.05)  # lets the last framework's threads stop spinning
+                    turns.append(pools[key].submit(worker.measure, options.seconds).result())
+            tries.append(table.Row(name, times, ways, limit))
+        rows.append(min(tries, key=lambda row: row.spread))
         print(table.line(rows[-1]), file=sys.stderr, flush=True)
     text = table.render(rows, gflops)
     print(text)
     if not options.rows and set(pools) == set(table.TITLES):
-        table.write(text)
+        table.write("steps", text)
 
 
 if __name__ == "__main__":

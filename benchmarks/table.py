@@ -1,6 +1,7 @@
 """The benchmark's results as Markdown."""
 
 import importlib.metadata
+import math
 import os
 import platform
 import re
@@ -14,7 +15,7 @@ import numpy as np
 PEERS = {"keras": "Keras", "session": "TF 1 session", "torch": "PyTorch", "jax": "JAX"}
 TITLES = {"tfraw": "tfraw", "plain": "`--plain`", **PEERS}
 _PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
-_MARKS = {"XLA": "x", "torch.compile": "c", "scan": "s"}
+_WAYS = {"XLA": "XLA", "torch.compile": "compiled", "scan": "scan"}
 
 
 @dataclass(frozen=True)
@@ -24,29 +25,41 @@ class Row:
     ways: Mapping[str, str | None]
     limit: float
 
+    def median(self, *keys: str) -> float:
+        """Of the fastest of these frameworks."""
+        turns = (self.times[key] for key in keys if key in self.times)
+        return min(map(statistics.median, turns), default=math.nan)
+
+    @property
+    def spread(self) -> float:
+        """Half the interquartile range over the median: tfraw's or the fastest peer's, if wider."""
+        fastest = min(self.times.keys() & PEERS.keys(), key=self.median, default="tfraw")
+        quartiles = (np.percentile(self.times[key], [25, 50, 75]) for key in ("tfraw", fastest))
+        return max((upper - lower) / 2 / median for lower, median, upper in quartiles)
+
 
 def line(row: Row) -> str:
-    medians = {key: statistics.median(turns) for key, turns in row.times.items()}
-
     def cell(key: str) -> str:
-        if key not in medians:
+        if key not in row.times:
             return "-"
-        lower, upper = np.percentile(row.times[key], [25, 75])
-        spread = (upper - lower) / 2 / medians[key]
-        marks = "".join(f" {mark}" for way, mark in _MARKS.items() if way in (row.ways[key] or ""))
-        return f"{_figure(medians[key])} ±{spread:.0%}{marks}"
+        ways = (f" ({word})" for name, word in _WAYS.items() if name in (row.ways[key] or ""))
+        return _figure(row.median(key)) + "".join(ways)
 
-    def ratio(keys: Sequence[str]) -> str:
-        rivals = [medians[key] for key in keys if key in medians]
-        return f"{min(rivals) / medians['tfraw']:.2f}" if rivals else "-"
-
-    limit = f"{_figure(row.limit)} ({row.limit / medians['tfraw']:.0%})"
-    cells = [row.name, *map(cell, TITLES), ratio(["keras"]), ratio(list(PEERS)), limit]
+    ours = row.median("tfraw")
+    ratios = (f"{row.median(*keys) / ours:.2f}" for keys in (["keras"], PEERS))
+    cells = [row.name, *ratios, *map(cell, TITLES), f"±{row.spread:.0%}", f"{row.limit / ours:.0%}"]
     return f"| {' | '.join(cells)} |"
 
 
 def render(rows: Sequence[Row], gflops: float) -> str:
-    headers = ["Work", *TITLES.values(), "vs Keras", "vs fastest peer", "Limit"]
+    headers = [
+        "Work",
+        "Against Keras",
+        "Against the fastest",
+        *TITLES.values(),
+        "Spread",
+        "Of peak",
+    ]
     packages = ("tensorflow", "keras", "torch", "jax")
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
     return "\n".join(
@@ -62,10 +75,11 @@ def render(rows: Sequence[Row], gflops: float) -> str:
     )
 
 
-def write(text: str) -> None:
-    before, _, rest = _PAGE.read_text(encoding="utf-8").partition("<!-- table -->\n")
-    after = rest[rest.index("<!-- end of table -->") :]
-    _PAGE.write_text(f"{before}<!-- table -->\n{text}\n{after}", encoding="utf-8")
+def write(name: str, text: str) -> None:
+    """Replace the table of this name in docs/speed.md."""
+    start, end = f"<!-- {name} -->\n", f"\n<!-- end of {name} -->"
+    before, _, rest = _PAGE.read_text(encoding="utf-8").partition(start)
+    _PAGE.write_text(before + start + text + rest[rest.index(end) :], encoding="utf-8")
 
 
 def processor() -> str:

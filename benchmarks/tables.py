@@ -11,6 +11,7 @@ import warnings
 from sklearn import ensemble, linear_model, neural_network
 
 import tfraw
+from benchmarks.workloads import standardised
 
 PEERS = {
     "classify": (
@@ -28,14 +29,9 @@ PEERS = {
 
 def scores(path: str, task: str, seed: int) -> list[float]:
     """On the test split, accuracy or R2: ours, then each peer's."""
-    dataset = tfraw.load_dataset(path, task=task, inputs="features", seed=seed)
     with tempfile.TemporaryDirectory() as folder:
-        result = tfraw.train(folder, model="table", dataset=dataset, seed=seed)
-    data = dataset.preprocessing
-    train, test = (
-        ((split.inputs - data.mean) / data.scale, split.targets.ravel())
-        for split in (dataset.train, dataset.test)
-    )
+        result = tfraw.train(folder, dataset=path, task=task, inputs="features", seed=seed)
+    train, test = standardised(path, seed, task=task)
     peers = [peer(random_state=seed).fit(*train).score(*test) for peer in PEERS[task]]
     return [result.test_r2 if task == "regress" else result.test_accuracy, *peers]
 

@@ -19,7 +19,8 @@ from tfraw.tuned import processor
 TRICKS = {
     "many_steps": "mlp",
     "fused_update": "cnn",
-    "fused_batch_norm": "stack A",
+    "fused_batch_norm": "stack with batch_norm",
+    "gram_steps": "gpt",
     "fused_mask": "simple_cnn",
     "gradients_in_turn": "six_dense",
     "recurrent_loops": "lstm",

@@ -7,19 +7,26 @@ from collections.abc import Callable
 
 from benchmarks import workloads
 
+_ways: dict[str, Callable[[int], object]] = {}
 _best: tuple[Callable[[int], object], float] | None = None  # the fastest way, and its pace
 
 
-def choose(framework: str, name: str, seconds: float) -> str | None:
-    """Try each of the framework's ways on a workload; keep the fastest and return its name."""
-    global _best
+def warm_up(framework: str, name: str) -> None:
+    """Trace and compile each of the framework's ways to do a workload."""
     peer = importlib.import_module(f"benchmarks.peers.with_{framework}")
-    work = workloads.build(name)
-    count = workloads.INFERENCE.get(name)
-    paces = {}
+    work, count = workloads.build(name), workloads.INFERENCE.get(name)
+    _ways.clear()
     for way, run in peer.predictors(work, count) if count else peer.trainers(work):
-        _pace(run, 1)  # traces and compiles
-        pace = _pace(run, 1 if work.flops(count) > 1e9 else 5)
+        run(1)
+        _ways[way] = run
+
+
+def choose(seconds: float) -> str | None:
+    """Keep the fastest of those ways, and return its name."""
+    global _best
+    paces = {}
+    for way, run in _ways.items():
+        pace = min(_pace(run, 1) for _ in range(2))
         if pace < 3 * min((best for _, best in paces.values()), default=math.inf):
             paces[way] = run, _pace(run, math.ceil(seconds / pace))
     if not paces:

@@ -1,6 +1,7 @@
 """The work that every framework is timed on: a network, its optimizer, and its batches."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +12,11 @@ from tfraw.config.plan import Planned, plan
 from tfraw.config.recipes import layers_of
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Dataset, Preprocessing, Split
-from tfraw.data.loading import load
+from tfraw.data.loading import load, load_dataset
 from tfraw.tasks import Classify, NextToken
 
 BATCHES = 20  # distinct batches that a peer cycles through, already scaled and in memory
+BLOCKS, WIDTH, HEADS, WINDOW = 3, 128, 4, 64  # of `gpt`
 
 TRAINING: dict[str, dict[str, Any]] = {
     **{
@@ -23,16 +25,21 @@ TRAINING: dict[str, dict[str, Any]] = {
             *("logistic", "mlp", "cnn"),
             *("simple_cnn", "larger_cnn", "antirectifier", "wide_relu"),
             *("six_conv", "six_dense", "six_dropout", "six_deep"),
-            *("lstm", "text_lstm", "char_lstm", "fast"),
+            *("lstm", "text_lstm", "char_lstm", "gpt", "fast"),
         )
     },
+    "gpt with AdamW": {"model": "gpt", "optimizer": "adamw"},
     "cnn, bfloat16": {"model": "cnn", "precision": "bfloat16"},
     "cnn, batch 8": {"model": "cnn", "batch_size": 8},
     "cnn, batch 512": {"model": "cnn", "batch_size": 512},
     "cnn, 32x32x3": {"model": "cnn", "dataset": "colour"},
-    "stack A": {"layers": "conv16x3:same,batch_norm,relu,pool2,conv32x3,batch_norm,relu,pool2"},
-    "stack B": {"layers": "conv24x7:stride=2,tanh,conv48x3,relu,global_pool,dense64,relu"},
-    "stack C": {"layers": "dense300,tanh,dropout0.3,dense100,sigmoid,dense100,relu"},
+    "stack with batch_norm": {
+        "layers": "conv16x3:same,batch_norm,relu,pool2,conv32x3,batch_norm,relu,pool2"
+    },
+    "stack with a stride": {
+        "layers": "conv24x7:stride=2,tanh,conv48x3,relu,global_pool,dense64,relu"
+    },
+    "stack of dense layers": {"layers": "dense300,tanh,dropout0.3,dense100,sigmoid,dense100,relu"},
 }
 # The number of pictures in a call.
 INFERENCE = {"cnn, predict 10,000": 10_000, "cnn, predict one": 1}
@@ -49,7 +56,14 @@ class Workload:
         return self.settings.precision == "bfloat16"
 
     @property
+    def is_gpt(self) -> bool:
+        return self.settings.model == "gpt"
+
+    @property
     def parameters(self) -> int:
+        if self.is_gpt:  # its plan has biases, which the model itself does without
+            tokens = len(self.dataset.preprocessing.vocabulary)
+            return BLOCKS * (12 * WIDTH**2 + 2 * WIDTH) + WIDTH + 2 * tokens * WIDTH
         return sum(layer.parameters for layer in self.layers)
 
     def examples(self, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -66,21 +80,27 @@ class Workload:
 
     def flops(self, examples: int | None = None) -> float:
         """Of the products and direct convolutions in a step, or in predicting `examples`."""
-        products = []
-        for layer in self.layers:
-            if layer.kind in ("dense", "conv", "time_distributed"):
-                products.append(2 * layer.parameters * math.prod(layer.output_shape[:-1]))
-            elif layer.kind in ("lstm", "rnn"):
-                is_padded = self.dataset.preprocessing.kind == "words"
-                words = np.count_nonzero(self.dataset.train.inputs) / len(self.dataset.train)
-                products.append(
-                    2 * layer.parameters * (words if is_padded else layer.input_shape[0])
-                )
+        products = [2.0 * layer.multiplications for layer in self.layers if layer.multiplications]
+        if self.dataset.preprocessing.kind == "words":  # padding needs no arithmetic
+            products[0] *= np.mean(self.dataset.train.inputs != 0)
         if examples:
             return examples * sum(products)
         # Forward, and the gradients of the weights and of the input, which a picture needs none of.
         unneeded = 0 if self.layers[0].kind in ("embedding", "rows") else products[0]
         return self.settings.batch_size * (3 * sum(products) - unneeded)
+
+
+def follows_muon(shape: Sequence[int]) -> bool:
+    """Whether Muon orthogonalizes a variable of this shape, [..., outputs], as tfraw's does."""
+    sides = math.prod(shape[:-1]), shape[-1]
+    return min(sides) >= max(16, max(sides) / 16)
+
+
+def rotary_tables(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cosines and sines of the rotary positions, [length, half of a head's features]."""
+    half = WIDTH // HEADS // 2
+    angles = np.arange(length)[:, None] * 10_000 ** (-np.arange(half) / half)
+    return np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
 
 
 def prediction_batches(count: int) -> list[int]:
@@ -97,10 +117,21 @@ def build(name: str) -> Workload:
     settings = replace(
         resolve(**overrides), schedule="constant", warmup_steps=None, steps=1, learning_rate=1e-4
     )
-    dataset = _MADE_UP[made_up]() if made_up in _MADE_UP else load(settings)
+    return planned(settings, _MADE_UP[made_up]() if made_up in _MADE_UP else load(settings))
+
+
+def planned(settings: Settings, dataset: Dataset) -> Workload:
     data = dataset.preprocessing
     layers = plan(layers_of(settings), data.shape, data.task.output_shape, len(data.vocabulary))
     return Workload(settings, dataset, layers)
+
+
+def standardised(path: str, seed: int, **options: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A table's training and test splits, as tfraw's network sees them."""
+    dataset = load_dataset(path, inputs="features", seed=seed, **options)
+    mean, scale = np.float32(dataset.preprocessing.mean), np.float32(dataset.preprocessing.scale)
+    splits = dataset.train, dataset.test
+    return [((split.inputs - mean) / scale, split.targets.ravel()) for split in splits]
 
 
 def _dataset(
@@ -136,4 +167,4 @@ def _book() -> Dataset:
     return _dataset(ids[:, :-1], ids[:, 1:], "characters", 67, vocabulary=("",) * 67)
 
 
-_MADE_UP = {"colour": _colour, "text_lstm": _sentences, "char_lstm": _book}
+_MADE_UP = {"colour": _colour, "text_lstm": _sentences, "char_lstm": _book, "gpt": _book}

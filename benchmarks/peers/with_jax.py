@@ -10,8 +10,19 @@ from jax import lax
 from jax import numpy as jnp
 
 from benchmarks.peers import Ways, repeatedly
-from benchmarks.workloads import BATCHES, Workload, prediction_batches
+from benchmarks.workloads import (
+    BATCHES,
+    BLOCKS,
+    HEADS,
+    WIDTH,
+    WINDOW,
+    Workload,
+    follows_muon,
+    prediction_batches,
+    rotary_tables,
+)
 from tfraw.config.plan import Planned
+from tfraw.config.settings import Settings
 
 
 def trainers(work: Workload) -> Ways:
@@ -69,25 +80,45 @@ def _step(work: Workload, state: Any, batch: Any) -> Any:
     if settings.clip_norm:
         norm = jnp.sqrt(sum(jnp.sum(g * g) for g in jax.tree.leaves(gradients)))
         gradients = jax.tree.map(lambda g: g * jnp.minimum(1, settings.clip_norm / norm), gradients)
-    rate, direction = settings.learning_rate, gradients
-    if settings.optimizer == "adamw":
-        weights = jax.tree.map(lambda w: w * (1 - rate * settings.weight_decay), weights)
-    if settings.optimizer in ("adam", "adamw"):
-        direction = mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradients)
+    new = jax.tree.map(functools.partial(_update, settings, t), weights, gradients, mean, square)
+    parts = jax.tree.transpose(jax.tree.structure(weights), None, new)
+    return (*parts, t + 1), loss
+
+
+def _update(settings: Settings, t: Any, w: Any, g: Any, mean: Any, square: Any) -> Any:
+    """One variable and its slots, after the step."""
+    rule, rate, direction = settings.optimizer, settings.learning_rate, g
+    if rule in ("adamw", "muon"):
+        w *= 1 - rate * settings.weight_decay
+    if rule == "muon" and follows_muon(w.shape):
+        mean = 0.9 * mean + g
+        x = (g + 0.9 * mean).reshape(-1, w.shape[-1])
+        direction = 0.2 * max(x.shape) ** 0.5 * _orthogonalized(x).reshape(w.shape)
+        return w - rate * direction, mean, square
+    if rule in ("adam", "adamw", "muon"):
+        direction = mean = 0.9 * mean + 0.1 * g
         rate *= jnp.sqrt(1 - 0.999 ** (t + 1)) / (1 - 0.9 ** (t + 1))
-    if settings.optimizer != "sgd":
-        rho = 0.9 if settings.optimizer == "rmsprop" else 0.999
-        square = jax.tree.map(lambda s, g: rho * s + (1 - rho) * g * g, square, gradients)
-        direction = jax.tree.map(lambda d, s: d / (jnp.sqrt(s) + 1e-8), direction, square)
-    return (jax.tree.map(lambda w, d: w - rate * d, weights, direction), mean, square, t + 1), loss
+    if rule != "sgd":
+        rho = 0.9 if rule == "rmsprop" else 0.999
+        square = rho * square + (1 - rho) * g * g
+        direction /= jnp.sqrt(square) + 1e-8
+    return w - rate * direction, mean, square
+
+
+def _orthogonalized(x: jax.Array) -> jax.Array:
+    if x.shape[0] > x.shape[1]:
+        return _orthogonalized(x.T).T
+    x /= jnp.linalg.norm(x) + 1e-12
+    for _ in range(5):
+        gram = x @ x.T
+        x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
+    return x
 
 
 def _start(work: Workload) -> list[list[jax.Array]]:
     random = np.random.default_rng(0)
-    weights = [
-        [jnp.float32(random.normal(0, 0.05, shape)) for shape in _shapes(layer)]
-        for layer in work.layers
-    ]
+    shapes = _gpt_shapes(work) if work.is_gpt else map(_shapes, work.layers)
+    weights = [[jnp.float32(random.normal(0, 0.05, shape)) for shape in own] for own in shapes]
     assert sum(w.size for w in jax.tree.leaves(weights)) == work.parameters
     return weights
 
@@ -108,7 +139,33 @@ def _shapes(layer: Planned) -> list[tuple[int, ...]]:
     }.get(layer.kind, [])
 
 
+def _gpt_shapes(work: Workload) -> list[list[tuple[int, ...]]]:
+    tokens, n = len(work.dataset.preprocessing.vocabulary), WIDTH
+    block = [(n,), (n, 3 * n), (n, n), (n,), (n, 4 * n), (4 * n, n)]
+    return [[(tokens, n), (n,), (n, tokens)], *[block] * BLOCKS]
+
+
+def _gpt(weights: Any, ids: jax.Array) -> jax.Array:
+    (embedding, last_gamma, output), *blocks = weights
+    x, (cos, sin) = embedding[ids.ravel()], rotary_tables(WINDOW)
+
+    def turned(x: jax.Array) -> jax.Array:
+        a, b = jnp.split(x, 2, -1)
+        return jnp.concatenate([a * cos - b * sin, a * sin + b * cos], -1)
+
+    for gamma, qkv, mix, mlp_gamma, up, down in blocks:
+        h = (jax.nn.standardize(x) * gamma) @ qkv
+        q, k, v = h.reshape(*ids.shape, 3, HEADS, -1).transpose(2, 0, 3, 1, 4)
+        scores = turned(q) / q.shape[-1] ** 0.5 @ turned(k).mT
+        h = jax.nn.softmax(jnp.where(np.tri(WINDOW, dtype=bool), scores, -1e30)) @ v
+        x += h.swapaxes(1, 2).reshape(x.shape) @ mix
+        x += jax.nn.relu((jax.nn.standardize(x) * mlp_gamma) @ up) @ down
+    return ((jax.nn.standardize(x) * last_gamma) @ output).reshape(*ids.shape, -1)
+
+
 def _logits(work: Workload, weights: Any, x: jax.Array, key: Any) -> jax.Array:
+    if work.is_gpt:
+        return _gpt(weights, x)
     is_padded = work.dataset.preprocessing.kind == "words"
     last = jnp.count_nonzero(x, axis=1) - 1 if is_padded else None
     if work.is_bfloat16:

@@ -8,23 +8,29 @@ import tensorflow as tf
 from keras import layers, ops
 
 from benchmarks.peers import Ways, repeatedly
-from benchmarks.workloads import Workload, prediction_batches
+from benchmarks.workloads import (
+    BLOCKS,
+    HEADS,
+    WIDTH,
+    WINDOW,
+    Workload,
+    prediction_batches,
+    rotary_tables,
+)
 from tfraw.config.plan import Planned
 
 
 def trainers(work: Workload) -> Ways:
     settings = work.settings
     batches = tf.data.Dataset.from_tensor_slices(work.batches()).cache().repeat()
-    rule = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW", "rmsprop": "RMSprop"}[
-        settings.optimizer
-    ]
+    rule = {"sgd": "SGD", "adamw": "AdamW", "rmsprop": "RMSprop"}.get(settings.optimizer)
     # `fit` rounds up to whole executions. The cheaper the step, the more of them go into one.
     convolves = any(layer.kind == "conv" for layer in work.layers)
     for xla in (False, True):
         # But XLA compiles a convolution's gradient far worse inside a loop.
         together = 1 if xla and convolves else max(1, min(100, round(2e10 / work.flops())))
         model = _model(work)
-        optimizer = getattr(keras.optimizers, rule)(
+        optimizer = getattr(keras.optimizers, rule or settings.optimizer.title())(
             settings.learning_rate, global_clipnorm=settings.clip_norm
         )
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
@@ -76,9 +82,35 @@ def _model(work: Workload) -> keras.Model:
     data = work.dataset.preprocessing
     keras.config.set_dtype_policy("mixed_bfloat16" if work.is_bfloat16 else "float32")
     first = keras.Input(data.shape, dtype="int32" if data.is_text else "float32")
-    model = keras.Sequential([first, *(_layer(layer, data.kind) for layer in work.layers)])
+    if work.is_gpt:
+        model = keras.Model(first, _gpt(first, len(data.vocabulary)))
+    else:
+        model = keras.Sequential([first, *(_layer(layer, data.kind) for layer in work.layers)])
     assert sum(weights.numpy().size for weights in model.trainable_weights) == work.parameters
     return model
+
+
+def _gpt(ids: keras.KerasTensor, tokens: int) -> keras.KerasTensor:
+    cos, sin = (table[:, None] for table in rotary_tables(WINDOW))
+
+    def linear(x: keras.KerasTensor, units: int) -> keras.KerasTensor:
+        return layers.Dense(units, use_bias=False)(x)
+
+    def normalized(x: keras.KerasTensor) -> keras.KerasTensor:
+        return layers.LayerNormalization(epsilon=1e-5, center=False)(x)
+
+    def turned(x: keras.KerasTensor) -> keras.KerasTensor:
+        a, b = ops.split(x, 2, -1)
+        return ops.concatenate([a * cos - b * sin, a * sin + b * cos], -1)
+
+    x = layers.Embedding(tokens, WIDTH)(ids)
+    for _ in range(BLOCKS):
+        qkv = layers.Reshape((WINDOW, 3 * HEADS, -1))(linear(normalized(x), 3 * WIDTH))
+        q, k, v = ops.split(qkv, 3, 2)
+        h = ops.dot_product_attention(turned(q), turned(k), v, is_causal=True)
+        x += linear(layers.Reshape((WINDOW, WIDTH))(h), WIDTH)
+        x += linear(ops.relu(linear(normalized(x), 4 * WIDTH)), WIDTH)
+    return linear(normalized(x), tokens)
 
 
 def _layer(layer: Planned, reads: str) -> keras.Layer:

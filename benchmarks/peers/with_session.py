@@ -1,4 +1,4 @@
-"""A TensorFlow 1 graph and session, as the assignment was first written. It has no LSTM."""
+"""A TensorFlow 1 graph and session, as the assignment was first written."""
 
 import functools
 
@@ -12,7 +12,8 @@ tf.disable_v2_behavior()
 
 
 def trainers(work: Workload) -> Ways:
-    if any(layer.kind == "lstm" for layer in work.layers):
+    kinds = {work.settings.optimizer, *(layer.kind for layer in work.layers)}
+    if kinds & {"lstm", "attention", "muon"}:
         return
     inputs, targets = work.batches()
     rules = {

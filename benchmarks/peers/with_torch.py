@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from benchmarks.peers import Ways, repeatedly
+from benchmarks.peers.torch_parts import GPT, Muon
 from benchmarks.workloads import BATCHES, Workload, prediction_batches
 from tfraw.config.plan import Planned
 
@@ -22,6 +23,7 @@ def trainers(work: Workload) -> Ways:
         "adam": lambda weights: torch.optim.Adam(weights, settings.learning_rate, fused=True),
         "adamw": lambda weights: torch.optim.AdamW(weights, settings.learning_rate, fused=True),
         "rmsprop": lambda weights: torch.optim.RMSprop(weights, settings.learning_rate, alpha=0.9),
+        "muon": lambda weights: Muon(weights, settings),
     }
     for name, model in _models(work):
         optimizer = rules[settings.optimizer](model.parameters())
@@ -56,7 +58,7 @@ def predictors(work: Workload, count: int) -> Ways:
 
 
 def _models(work: Workload) -> list[tuple[str, nn.Module]]:
-    kind = _InBfloat16 if work.is_bfloat16 else Network
+    kind = GPT if work.is_gpt else _InBfloat16 if work.is_bfloat16 else Network
     if any(layer.kind == "lstm" for layer in work.layers):  # `torch.compile` skips recurrent layers
         return [("eager", kind(work))]
     return [("eager", kind(work)), ("torch.compile", torch.compile(kind(work), dynamic=False))]
