@@ -85,3 +85,9 @@ def test_every_score_has_its_baseline_and_interval(command, mlp_run):
 )
 def test_a_run_too_short_to_repay_xla_does_without_it(settings, mode):
     assert tfraw.prepare(model="autoencoder", max_examples=50, **settings).settings.mode == mode
+
+
+def test_a_recipes_warm_up_gives_way_to_a_short_run_and_the_users_does_not():
+    assert tfraw.prepare(model="fast", max_examples=1000).settings.warmup_steps is None
+    with pytest.raises(tfraw.TfrawError, match="leaves none of the 4 steps"):
+        tfraw.prepare(model="fast", max_examples=1000, warmup_steps=20)

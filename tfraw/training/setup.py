@@ -159,7 +159,7 @@ def with_data(
         settings = replace(settings, label_smoothing=0.0)
     _require_suitable(settings, data)
     settings = replace(settings, task=settings.task or data.task.name)
-    settings = _in_steps(settings, len(dataset.train))
+    settings = _in_steps(settings, given, len(dataset.train))
     return for_its_length(settings, given) if is_new else settings, dataset
 
 
@@ -179,15 +179,17 @@ def _require_suitable(settings: Settings, data: Preprocessing) -> None:
     require_memory(planned, settings.batch_size)
 
 
-def _in_steps(settings: Settings, examples: int) -> Settings:
+def _in_steps(settings: Settings, given: dict[str, Any], examples: int) -> Settings:
     """The settings with every length that was given in epochs worked out in steps."""
     epoch = examples / settings.batch_size
     steps = settings.steps or math.ceil((settings.epochs or 1) * epoch)
     if (settings.warmup_steps or 0) >= steps and settings.schedule != "constant":
-        raise TfrawError(
-            f"`warmup_steps={settings.warmup_steps}` leaves none of the {steps:,} steps for the "
-            "schedule; lower it"
-        )
+        if "warmup_steps" in given:
+            raise TfrawError(
+                f"`warmup_steps={settings.warmup_steps}` leaves none of the {steps:,} steps for "
+                "the schedule; lower it"
+            )
+        settings = replace(settings, warmup_steps=None)  # the recipe's, for a longer run
     return replace(
         settings, steps=steps, validate_every=settings.validate_every or math.ceil(epoch)
     )
