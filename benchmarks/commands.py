@@ -1,127 +1,128 @@
-"""Time whole commands, as a user runs them: python -m benchmarks.commands"""
+"""Time each command on a usual input and on ten times as much, from a shell and from Python.
 
-import json
+python -m benchmarks.commands --book=FILE --census=FILE [WORD...]    only the rows with such a word
+"""
+
+import argparse
+import csv
 import os
-import socket
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import openpyxl
 from PIL import Image
 
 import tfraw
+from benchmarks import table
+from tfraw.config.settings import as_flag
 
 MAIN = [sys.executable, str(Path(__file__).parents[1] / "main.py")]
-_IMPORT = "from tfraw import startup; startup.owns_the_process = True; startup.import_tensorflow()"
-# Runs a command, and reports the time from the end of TensorFlow's import to the end of the
-# command, or to the start of the first training step.
-_AFTER_IMPORT = """
-import os, sys, time, tfraw.cli
-from tfraw import startup
-def report(*_):
-    print(time.perf_counter() - start, file=sys.stderr, flush=True)
-    os._exit(0)
-def timed(*arguments, original=startup.import_tensorflow, **options):
-    global start
-    original(*arguments, **options)
+Call = tuple[str, list[str], dict[str, Any]]  # a command, its arguments and its settings
+
+
+def call(command: str, *arguments: str, **settings: Any) -> Call:
+    return command, list(arguments), settings
+
+
+def residuals(count: int) -> str:
+    return "dense64" + count * ",residual(layer_norm,dense64,relu)"
+
+
+# What each does at the usual size, and the call for that size times n.
+SIZED: dict[str, Callable[[int], Call]] = {
+    "Train on a CSV of 32,561 rows": lambda n: call("train", dataset=f"census-{n}.csv"),
+    "Train on a workbook of 3,256 rows": lambda n: call("train", dataset=f"census-{n}.xlsx"),
+    "Regress on that workbook": lambda n: call(
+        "train", dataset=f"census-{n}.xlsx", label_column="1", task="regress"
+    ),
+    "`predict` the CSV": lambda n: call("predict", "table", f"census-{n}.csv"),
+    "`evaluate` on the CSV": lambda n: call("evaluate", "table", dataset=f"census-{n}.csv"),
+    "`gpt`, 50 steps on 1.1 MB": lambda n: call("train", dataset=f"book-{n}.txt", steps=50),
+    "`generate` 400 characters": lambda n: call("generate", "gpt", length=400 * n),
+    "`autoencoder`, an epoch of 5,500": lambda n: call(
+        "train", model="autoencoder", epochs=1, max_examples=5500 * n
+    ),
+    "Fine-tune `fast` on 300 picture files": lambda n: call(
+        "train", init_from="fast", dataset=f"pictures-{n}", freeze="conv1"
+    ),
+    "`predict` those files": lambda n: call("predict", "fast", f"pictures-{n}"),
+    "`graph --diff` of 5 residuals": lambda n: call("graph", layers=residuals(5 * n), diff=True),
+    "`summary` of them": lambda n: call("summary", layers=residuals(5 * n)),
+}
+UNSIZED = {
+    "`explain attention`": call("explain", "attention"),
+    "`report` on `gpt`": call("report", "gpt"),
+    "`report` on `fast`": call("report", "fast"),
+    "`gradcheck` of `fast`": call("gradcheck", "fast"),
+    "`profile` of `fast`": call("profile", "fast"),
+}
+
+
+def write_inputs(book: str, census: list[list[str]]) -> None:
+    random, digits = np.random.default_rng(0), tfraw.load_dataset("mnist").validation
+    for n in (1, 10):
+        Path(f"book-{n}.txt").write_text(n * book, encoding="utf-8")
+        # Another third cell keeps a repeated row from being a copy.
+        rows = [[*row[:2], str(random.integers(10**6)), *row[3:]] for row in n * census]
+        with Path(f"census-{n}.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(rows)
+        sheet = (workbook := openpyxl.Workbook(write_only=True)).create_sheet()
+        for row in rows[: len(rows) // 10]:
+            sheet.append(row)
+        workbook.save(f"census-{n}.xlsx")
+        for index in range(300 * n):
+            (folder := Path(f"pictures-{n}/{digits.targets[index]}")).mkdir(0o777, True, True)
+            Image.fromarray(255 - digits.inputs[index, :, :, 0]).save(folder / f"{index}.png")
+    tfraw.train("table", dataset="census-1.csv", steps=10)
+    tfraw.train("gpt", dataset="book-1.txt", steps=10)
+    tfraw.train("fast", model="fast", steps=10)
+
+
+def seconds(command: str, arguments: list[str], settings: dict[str, Any]) -> list[str]:
+    """From a shell, start to exit; and as a call, with TensorFlow already imported."""
+    flags = (as_flag(name, value) for name, value in settings.items())
     start = time.perf_counter()
-    if sys.argv[1] == "train":
-        from tfraw.training.runner import StepRunner
-        run = StepRunner.run
-        StepRunner.run = lambda self, batches, *_, **__: report(run(self, batches, 1))
-startup.import_tensorflow = timed
-assert tfraw.cli.main() == 0
-report()
-"""
-
-
-def whole(*arguments: str) -> float:
-    start = time.perf_counter()
-    subprocess.run([*MAIN, *arguments], check=True, capture_output=True)
-    return time.perf_counter() - start
-
-
-def cnn_overhead() -> tuple[float, float, float]:
-    """The seconds of the whole default command, of the steps in it, and of the import alone."""
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", _IMPORT], check=True, capture_output=True)
-    import_seconds = time.perf_counter() - start
-    seconds = whole("--model=cnn", "--steps=10000", "--run_dir=run")
-    result = json.loads(Path("run/result.json").read_text(encoding="utf-8"))
-    return seconds, result["steps"] * result["step_ms"] / 1000, import_seconds
-
-
-def after_import(*arguments: str) -> float:
-    command = [sys.executable, "-c", _AFTER_IMPORT, *arguments]
-    return float(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1])
-
-
-def step_ms_on(workers: int, *flags: str) -> float:
-    """A step on loopback workers. With a tiny batch, it is nearly all all-reduce and update."""
-    servers = [socket.create_server(("127.0.0.1", 0)) for _ in range(workers)]
-    cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in servers]}
-    for server in servers:
-        server.close()
-    strategy = "--strategy=multi_worker" if workers > 1 else "--mode=graph"
-    command = [*MAIN, strategy, "--batch_size=2", "--steps=100", "--max_examples=100", "--json"]
-    processes = []
-    for index in range(workers):
-        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        processes.append(
-            subprocess.Popen(
-                [*command, *flags],
-                env={**os.environ, "TF_CONFIG": config},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-            )
-        )
-    chief_output, *_ = (process.communicate()[0] for process in processes)
-    return json.loads(chief_output)["step_ms"]
+    subprocess.run([*MAIN, command, *arguments, *flags], check=True, stdout=subprocess.DEVNULL)
+    middle = time.perf_counter()
+    getattr(tfraw, command)(*arguments, **settings)
+    return [f"{middle - start:.1f}", f"{time.perf_counter() - middle:.1f}"]
 
 
 def main() -> None:
-    def show(what: str, figure: float, unit: str = "s") -> None:
-        print(f"| {what} | {figure:.2f} {unit} |", flush=True)
-
-    mnist = tfraw.load_dataset("mnist")
-    Path("pictures").mkdir()
-    for number, picture in enumerate(mnist.validation.inputs[:1000]):
-        Image.fromarray(255 - picture[:, :, 0]).save(f"pictures/{number}.png")
-    rows = np.c_[mnist.test.targets, mnist.test.inputs.reshape(-1, 784)].tolist()
-    Path("digits.csv").write_text(6 * "".join(",".join(map(str, row)) + "\n" for row in rows))
-
-    show("`--help`, whole", statistics.median(whole("--help") for _ in range(5)))
-    start = time.perf_counter()
-    tfraw.load_dataset("digits.csv")
-    show("loading a CSV of 60,000 digits", time.perf_counter() - start)
-    seconds, steps, importing = cnn_overhead()
-    show("`--model=cnn --steps=10000`, whole", seconds)
-    show("  its steps", steps)
-    show("  the import", importing)
-    show("  the rest, as a share of the steps", 100 * (seconds - steps - importing) / steps, "%")
-    show("`cnn`, to the end of the first step", after_import("train", "--model=cnn"))
-    for command in (
-        "summary run",
-        "graph run --part=step",
-        "explain conv2d",
-        "gradcheck run",
-        "profile run",
-        "report run",
-        "predict run pictures",
-    ):
-        show(f"`{command}`", after_import(*command.split()))
-    for model in ("logistic", "cnn"):
-        for workers in (1, 2):
-            step_ms = step_ms_on(workers, f"--model={model}")
-            show(f"`{model}`, batch 2, {workers} workers", step_ms, "ms")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--book", type=Path, required=True, help="Shakespeare, from char-rnn")
+    parser.add_argument("--census", type=Path, required=True, help="UCI Adult's training file")
+    options = parser.parse_args()
+    book = options.book.read_text(encoding="utf-8")
+    census = list(filter(None, csv.reader(options.census.read_text(encoding="utf-8").splitlines())))
+    calls = {name: [sized(1), sized(10)] for name, sized in SIZED.items()}
+    calls |= {name: [each] for name, each in UNSIZED.items()}
+    lines = [
+        "| Job | Shell | Python | Shell, ten times | Python, ten times |",
+        "| --- |" + " ---: |" * 4,
+    ]
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        write_inputs(book, census)
+        for name in (n for n in calls if not options.words or any(w in n for w in options.words)):
+            cells = [name, *(cell for each in calls[name] for cell in seconds(*each)), "", ""]
+            lines.append(f"| {' | '.join(cells[:5])} |")
+            print(lines[-1], flush=True)
+        os.chdir(Path.home())
+    if not options.words:
+        table.write("commands", "\n".join(lines))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        main()
-        os.chdir(Path.home())
+    main()

@@ -17,7 +17,7 @@ from pathlib import Path
 import tfraw
 from benchmarks import table
 
-GPT_STEPS = 200  # the fewest, in tens, that reach the validation loss of the nanoGPT recipe
+GPT_STEPS = 210  # the fewest, in tens, that reach the validation loss of the nanoGPT recipe
 _POOLED = (
     *("--layers=conv16x5,relu,pool2,conv32x3,relu,pool2,dense128,relu", "--epochs=1"),
     *("--optimizer=adam", "--learning_rate=0.008", "--batch_size=128"),
