@@ -94,3 +94,18 @@ def test_text_that_the_old_vocabulary_cannot_spell_is_refused(tmp_path):
         tfraw.prepare(init_from=old, dataset=tmp_path / "far.txt")
     with pytest.warns(tfraw.errors.TfrawWarning, match="never saw 'é'"):
         tfraw.generate(old, "aé", length=1)
+
+
+@pytest.mark.parametrize("rows", [slice(100), slice(None, None, -1)])
+def test_examples_that_the_old_run_trained_on_are_never_held_out(old, rows):
+    with pytest.raises(TfrawError, match=r"trained on \d+ of the 1\d test examples"):
+        tfraw.prepare(init_from=old, dataset=(X[rows], N[rows] % 3))
+
+
+def test_nor_are_those_of_the_run_before_it(old, tmp_path):
+    tfraw.train(tmp_path, init_from=old, dataset=(5 + 3 * X, N % 3), steps=1, mode="graph")
+    with pytest.raises(TfrawError, match="too good"):
+        tfraw.prepare(init_from=tmp_path, dataset=(X[:100], N[:100] % 3))
+    (tmp_path / "trained_on.u64").unlink()
+    notes = tfraw.prepare(init_from=tmp_path, dataset=(X[:100], N[:100] % 3)).dataset.notes
+    assert "no record of its examples" in notes[-1]

@@ -172,6 +172,12 @@ class Split:
             return self
         return self.take(np.arange(count) * len(self) // count)
 
+    def checksums(self) -> np.ndarray:
+        """A 64-bit number for each example's input."""
+        chunks = map(np.ascontiguousarray, rows.chunks(self.inputs))
+        numbers = (zlib.crc32(row) << 32 | zlib.adler32(row) for chunk in chunks for row in chunk)
+        return np.fromiter(numbers, np.uint64, len(self))
+
     def fingerprint(self) -> str:
         checksum = 0
         for part in itertools.chain(rows.chunks(self.inputs), [self.targets]):

@@ -64,18 +64,20 @@ def _held_out(labels: np.ndarray, groups: np.ndarray, splits: int, seed: int) ->
     return held[groups]
 
 
-def _first_copies(inputs: Any) -> np.ndarray:
-    """For each example, the number of the first that equals it.
+def are_distinctive(inputs: Any) -> bool:
+    """Rows of a few categories or flags repeat by nature, in new data too: those are no copies."""
+    return bool(inputs.ndim > 2 or len(np.unique(rows.spread(inputs))) > _FEW_VALUES)
 
-    Rows of a few categories or flags repeat by nature, in new data too, so they are no copies.
-    """
+
+def _first_copies(inputs: Any) -> np.ndarray:
+    """For each example, the number of the first that it is a copy of."""
     if hasattr(inputs, "columns"):
         is_real = any(c.is_numeric and len(c.values) > _FEW_VALUES for c in inputs.columns)
         keys: Any = zip(*(column.codes.tolist() for column in inputs.columns), strict=True)
     elif inputs.dtype == object:
         is_real, keys = True, (" ".join(text.casefold().split()) for text in inputs)
     else:
-        is_real = inputs.ndim > 2 or len(np.unique(rows.spread(inputs))) > _FEW_VALUES
+        is_real = are_distinctive(inputs)
         keys = (row.tobytes() for chunk in rows.chunks(inputs) for row in chunk)
     if not is_real:
         return np.arange(len(inputs))

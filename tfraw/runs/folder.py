@@ -15,6 +15,7 @@ from typing import Any
 
 import filelock
 import msgspec
+import numpy as np
 
 from tfraw.config.settings import COUNT
 from tfraw.errors import TfrawError
@@ -23,7 +24,7 @@ from tfraw.runs.records import Config, LayerRow, Result, Validation
 
 RUNS = Path("runs")
 _TABLES = {Validation: "metrics.csv", LayerRow: "layers.csv"}
-_LOCK, _PARTIAL = ".lock", ".partial"
+_LOCK, _PARTIAL, _TRAINED_ON = ".lock", ".partial", "trained_on.u64"
 
 
 class RunFolder:
@@ -119,7 +120,15 @@ class RunFolder:
             return msgspec.convert({**json.loads(text), "run_dir": self.path}, Result)
 
     def write_json(self, name: str, document: Any) -> None:
-        self._replace(name, json.dumps(document, indent=2) + "\n")
+        self._replace(name, (json.dumps(document, indent=2) + "\n").encode())
+
+    def read_trained_on(self) -> np.ndarray | None:
+        """The checksums of all the examples that shaped these weights. Format 1 has none."""
+        path = self.path / _TRAINED_ON
+        return np.fromfile(path, "<u8") if path.is_file() else None
+
+    def write_trained_on(self, checksums: np.ndarray) -> None:
+        self._replace(_TRAINED_ON, checksums.astype("<u8").tobytes())
 
     def read_metrics(self) -> list[Validation]:
         return self._read_rows(Validation)
@@ -147,7 +156,7 @@ class RunFolder:
             csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
                 [self._columns[kind], *kept]
             )
-            self._replace(name, text.getvalue())
+            self._replace(name, text.getvalue().encode())
 
     def _cells(self, row: Validation | LayerRow) -> list[Any]:
         return [getattr(row, column) for column in self._columns[type(row)]]
@@ -182,7 +191,7 @@ class RunFolder:
                 + cause.replace("`", "")
             ) from None
 
-    def _replace(self, name: str, text: str) -> None:
+    def _replace(self, name: str, content: bytes) -> None:
         with self.writing():
-            (self.path / _PARTIAL).write_text(text, encoding="utf-8", newline="")
+            (self.path / _PARTIAL).write_bytes(content)
             (self.path / _PARTIAL).replace(self.path / name)

@@ -3,8 +3,11 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tfraw.config.recipes import is_own_model
-from tfraw.config.settings import is_stand_in
+from tfraw.config.settings import Settings, is_stand_in
+from tfraw.data import splitting
 from tfraw.data.dataset import Dataset
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RunFolder
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 _NETWORK = ("model", "layers", "activation", "hidden", "filters")
 _ENCODING = ("image_size", "pixel_range", "max_length", "vocabulary_size", "inputs")
 _COLUMNS = ("text_column", "ignore_columns", "keep_columns")
+_MOST_SEEN = 0.01  # of a held-out split; real data sets hold a few copies
 
 
 def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
@@ -54,6 +58,36 @@ def with_notes(dataset: Dataset, source: Config) -> Dataset:
         if share > (0.5 if data.kind == "words" else 0.1):
             raise TfrawError(f"{notes[-1]}; drop it, and train a new network")
     return replace(dataset, notes=(*dataset.notes, *notes))
+
+
+def with_unseen_splits(dataset: Dataset, folder: RunFolder, source: Config) -> Dataset:
+    """Refuse to validate or test on what the old run has memorised; note any lesser overlap."""
+    if (seen := folder.read_trained_on()) is None:
+        note = f"{folder.path} has no record of its examples; keep them out of validation and test"
+        return replace(dataset, notes=(*dataset.notes, note))
+    # For another task, or wholly other classes, it saw the inputs and none of the answers.
+    old, new = source.preprocessing.task, dataset.preprocessing.task
+    saw_answers = old.name == new.name and (not new.classes or {*old.classes} & {*new.classes})
+    notes = []
+    for name in ("test", "validation") if splitting.are_distinctive(dataset.train.inputs) else ():
+        split = dataset.splits[name]
+        if count := np.isin(split.checksums(), seen).sum():
+            notes.append(
+                f"{folder.path} trained on {count:,} of the {len(split):,} {name} examples"
+            )
+            if saw_answers and count > _MOST_SEEN * len(split):
+                raise TfrawError(
+                    f"{notes[-1]}, so their score would be too good; give a `dataset` of new "
+                    "examples only, or one with validation and test splits of its own"
+                )
+    return replace(dataset, notes=(*dataset.notes, *notes))
+
+
+def trained_on(settings: Settings, dataset: Dataset) -> np.ndarray:
+    """The checksums of a new run's training examples, and of those behind its starting weights."""
+    earlier = RunFolder(settings.init_from).read_trained_on() if settings.init_from else None
+    checksums = dataset.train.checksums()
+    return checksums if earlier is None else np.union1d(checksums, earlier)
 
 
 def copy_weights(network: "Network") -> None:

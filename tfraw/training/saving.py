@@ -15,6 +15,7 @@ from tfraw.runs.checkpoints import Checkpoints
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.runs.records import Config, LayerRow, Result, Validation
 from tfraw.tasks.task import Score
+from tfraw.training import fine_tuning
 from tfraw.training.early_stopping import EarlyStopping
 from tfraw.training.runner import StepRunner, norm, pace
 from tfraw.training.scoring import Evaluator
@@ -57,6 +58,10 @@ class Saver:
             if not self.setup.resumes:
                 self.folder.require_vacant()  # again, now that no other process can slip in
             self.folder.restart(self._config(), self.validated_step)
+            if self.runner.step == 0:
+                self.folder.write_trained_on(
+                    fine_tuning.trained_on(self.settings, self.setup.dataset)
+                )
             rows = self.folder.read_metrics()
             if self.settings.tensorboard:
                 self.board = Board(self.folder.path / "tensorboard", self.network)

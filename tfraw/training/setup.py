@@ -80,7 +80,9 @@ def prepare(
     settings, dataset = with_data(
         settings, given, objects, like.preprocessing if like else None, is_new=not config
     )
-    dataset = fine_tuning.with_notes(dataset, source) if source else dataset
+    if source:
+        dataset = fine_tuning.with_notes(dataset, source)
+        dataset = fine_tuning.with_unseen_splits(dataset, RunFolder(given["init_from"]), source)
     is_one_dot = (settings.steps or 0) <= (settings.validate_every or 0)
     if is_one_dot and not (config or settings.patience or "validate_every" in given):
         settings = replace(settings, validate_every=math.ceil((settings.steps or 0) / 5))
