@@ -1,4 +1,4 @@
-"""Train several variants over several seeds, and rank them on validation accuracy.
+"""Train several variants over several seeds, and rank them on the validation split.
 
   tfraw compare --model=mlp --vary=activation=relu,sigmoid --seeds=3
   tfraw compare --vary=model=mlp,cnn --vary=batch_size=50,200 --steps=1000
