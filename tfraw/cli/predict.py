@@ -43,11 +43,14 @@ class _Predictions(list[Any]):
 
 
 def show(predictions: _Predictions) -> None:
+    lines = []
     for each in () if predictions.is_saved else predictions:
         chance = "" if each.probability is None else f"\t{each.probability:.4f}"
         if not _failures([each]):
             name = terminal.printable(each.input, keep="")
-            terminal.say(f"{name}\t{each.error or _short(each.answer, each.value)}{chance}")
+            lines.append(f"{name}\t{each.error or _short(each.answer, each.value)}{chance}")
+    if lines:
+        terminal.say("\n".join(lines))
 
 
 def _short(answer: str, value: Any) -> str:

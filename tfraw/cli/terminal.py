@@ -22,7 +22,10 @@ def set_up(is_the_program: bool) -> None:
 
 def printable(text: object, keep: str = "\n") -> str:
     """Text with its control characters spelt out, so that it cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in str(text))
+    if (text := str(text)).isprintable():
+        return text
+    controls = (c for c in set(text) if not c.isprintable() and c not in keep)
+    return text.translate({ord(c): ascii(c)[1:-1] for c in controls})
 
 
 def worth(baseline: float | None, interval: tuple[float, float], examples: int) -> str:
