@@ -42,7 +42,8 @@ def test_it_ranks_reports_divergence_and_goes_on_where_it_stopped(command, tmp_p
     kept = tmp_path / best["runs"][0] / "result.json"
     written_at = kept.stat().st_mtime_ns
     shutil.rmtree(best["runs"][1])
-    table = command(*arguments).out
+    table, said = (ran := command(*arguments)).out, ran.err
+    assert "5 of the 6 trials had finished already" in said
     assert kept.stat().st_mtime_ns == written_at
     assert f"{100 * best['test_accuracy']['mean']:.2f} +- " in table
     assert "diverged on 2 of 2 seeds" in table

@@ -45,6 +45,8 @@ def run(**options: Any) -> "Comparison":
     seeds, run_dir, jobs = (options.pop(name, None) for name in ("seeds", "run_dir", "jobs"))
     path, trials, jobs = lay_out(vary, seeds, run_dir, options, jobs)
     pending = [trial for trial in trials if not trial.is_over]
+    if finished := len(trials) - len(pending):
+        terminal.note(f"{finished} of the {len(trials)} trials had finished already, in {path}")
     started: list[Path] = []
     with terminal.progress_bar("percent of the trials", 100) as move:
         for running in train_all(pending, jobs):

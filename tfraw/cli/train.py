@@ -72,6 +72,8 @@ def _introduce(training: "Training", resuming: str) -> None:
     data = dataset.preprocessing
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in dataset.splits.items())
     tokens = f", {len(data.vocabulary):,} tokens" if data.is_text else ""
+    if (subset := settings.validation_examples) and subset < len(dataset.validation):
+        sizes += f" (until the end, validation is on {subset:,} examples)"
     lines = [
         f"data: {settings.dataset}; {sizes}",
         f"      {data.kind} of shape {list(data.shape)}{tokens}; {data.task}",

@@ -167,7 +167,7 @@ _add(
 )
 _add(
     "accurate",
-    "the best that four minutes buy: four convolutions with batch normalisation",
+    "the best that a few minutes buy: four convolutions with batch normalisation",
     Settings(schedule="one_cycle", label_smoothing=0.1, shift=2.0, rotate=10.0, scale=0.1),
     layers="conv32x3:same,pool2,batch_norm,relu,"
     "conv64x3:same,batch_norm,relu,conv64x3:same,pool2,batch_norm,relu,"

@@ -51,10 +51,8 @@ def generate(
     ids = np.concatenate([given, np.full(length, _TO_DRAW)], dtype=np.int32)
     memory, write = _writer(run.network)
     heat = tf.constant(max(temperature, 1e-30), tf.float32)
-    for first in range(
-        0, len(ids) - 1, _CHUNK
-    ):  # a chunk starts with the last id of the one before
-        chunk = ids[first : first + _CHUNK + 1]
+    for first in range(0, len(ids) - 1, _CHUNK):
+        chunk = ids[first : first + _CHUNK + 1]  # it starts with the last id of the chunk before
         padded = np.pad(chunk, (0, _CHUNK + 1 - len(chunk)))  # one shape, so one compilation
         draws = random.random(_CHUNK, np.float32)
         written, memory = write(padded, tf.constant(len(chunk) - 1), draws, heat, memory)

@@ -47,7 +47,8 @@ def encode(inputs: Any, data: Preprocessing) -> np.ndarray:
 
 def described(feature: Feature) -> str:
     if feature.categories:
-        return f"{len(feature.categories)} categories"
+        gaps = ", one of them for gaps" if "" in feature.categories else ""
+        return f"{len(feature.categories)} categories{gaps}"
     gaps = f"; gaps become {feature.fill:.4g}, and are marked" if feature.marks_gaps else ""
     return f"a number{gaps}"
 
