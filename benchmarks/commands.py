@@ -53,7 +53,9 @@ SIZED: dict[str, Callable[[int], Call]] = {
         "train", init_from="fast", dataset=f"pictures-{n}", freeze="conv1"
     ),
     "`predict` those files": lambda n: call("predict", "fast", f"pictures-{n}"),
-    "`graph --diff` of 5 residuals": lambda n: call("graph", layers=residuals(5 * n), diff=True),
+    "`graph --diff` of 5 residual blocks": lambda n: call(
+        "graph", layers=residuals(5 * n), diff=True
+    ),
     "`summary` of them": lambda n: call("summary", layers=residuals(5 * n)),
 }
 UNSIZED = {

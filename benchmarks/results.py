@@ -50,7 +50,7 @@ def races(book: str, census: str, gpt_run: Path) -> dict[str, Race]:
     gpt = "--model=gpt", f"--dataset={book}", f"--steps={GPT_STEPS}"
     found = {
         "digits": Race(
-            "MNIST to 99%: test accuracy",
+            "MNIST: test accuracy",
             "test_accuracy",
             [
                 entrant("`fast`", 10, "--model=fast"),
@@ -75,7 +75,7 @@ def races(book: str, census: str, gpt_run: Path) -> dict[str, Race]:
             [
                 entrant("`table`", 5, f"--dataset={census}"),
                 entrant("its recipe in Keras", 5, "keras", "table", census),
-                entrant("the same, 50 steps an execution", 5, "keras", "table", census, 50),
+                entrant("the same, `steps_per_execution=50`", 5, "keras", "table", census, 50),
                 entrant("scikit-learn's MLP", 5, "sklearn", "table", census),
                 entrant("the same, stopping early", 5, "sklearn", "table", census, "early"),
             ],
