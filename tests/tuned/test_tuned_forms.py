@@ -254,8 +254,8 @@ def test_a_stack_pools_first_only_past_what_never_decreases(activation, pool):
 
 def test_which_tricks_are_on(monkeypatch):
     assert tuned.choose() == set(tuned.TRICKS)
-    assert tuned.choose("xla") == {"many_steps"}
+    assert tuned.choose("xla") == {"many_steps", "gram_steps"}
     assert not tuned.choose(plain=True) | tuned.choose("eager")
     assert not tf.function(lambda: tf.constant(tuned.is_on("fused_update")))()  # unless asked for
     monkeypatch.setattr(devices, "has_gpu", lambda: True)
-    assert tuned.choose() == {"many_steps", "fused_update", "fused_batch_norm"}
+    assert tuned.choose() == {"many_steps", "gram_steps", "fused_update", "fused_batch_norm"}
