@@ -88,9 +88,9 @@ def lay_out(
     costs = []
     for changes in _grid(vary):
         setup = prepare(**settings, **changes)
-        if setup.dataset.fingerprints not in data:
+        if (fingerprints := setup.dataset.fingerprints) not in data:
             setup.dataset.announce()
-        data.append(setup.dataset.fingerprints)
+        data.append(fingerprints)
         costs += [cost_of(setup)] * seeds
     # The same command, code and data find the same folder, and so go on where they stopped.
     name = hashlib.sha256(json.dumps([record, data], sort_keys=True).encode()).hexdigest()[:8]
