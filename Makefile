@@ -1,6 +1,6 @@
 # `make run` and `make test` set everything up themselves. BUILD.md has the other targets.
 
-PYTHON ?= python3
+PYTHON ?= $$(sh .ci/find-python)
 VENV ?= .venv
 BIN = $(VENV)/bin
 FLAGS ?= --model=cnn --steps=10000
@@ -13,7 +13,7 @@ run: $(VENV)/with-core
 	$(BIN)/python main.py $(FLAGS)
 
 test: $(VENV)/with-test
-	$(PYTEST) -n 2 --dist=worksteal --ignore=tests/slow
+	$(PYTEST) -n 2 --dist=worksteal
 
 lint: $(VENV)/with-dev
 	$(BIN)/ruff check .
@@ -47,12 +47,14 @@ benchmark: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks $(ROWS)
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) .uv uv.lock build dist *.egg-info
 
-$(BIN)/python:
-	$(PYTHON) -m venv --upgrade-deps $(VENV)
+# An environment of another Python is replaced.
+$(VENV)/python-version: .python-version
+	@python="$(PYTHON)" && "$$python" -m venv --clear $(VENV)
+	@cp $< $@
 
 # A stamp for each extra of setup.cfg, so that it is installed once, and again when the lists change.
-$(VENV)/with-%: setup.cfg constraints.txt | $(BIN)/python
+$(VENV)/with-%: setup.cfg constraints.txt $(VENV)/python-version
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".$(if $(filter core,$*),,[$*])"
 	touch $@

@@ -8,9 +8,9 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm # Debian, for its Chromium package
+    container: python:3.14-trixie # Debian, for its Chromium package
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: git config --global --add safe.directory '*'
       - run: bash .ci/run
