@@ -77,7 +77,7 @@ def text(value: Any) -> str:
     return " ".join(written.split())
 
 
-def describe(error: Exception, name: str) -> str:
+def describe(error: BaseException, name: str) -> str:
     """The student's last line before the error, the error itself, and its likely cause."""
     if isinstance(error, Wrong):
         return str(error)
@@ -105,7 +105,7 @@ def main(names: Sequence[str]) -> int | str:
     for name in names or EXERCISES:
         try:
             check(EXERCISES[name], getattr(importlib.import_module(f"exercises.{name}"), name))
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # all but Ctrl-C
             failures += 1
             details = f"{describe(error, name)}\nHint: {EXERCISES[name].hint}"
             print(f"{name}: not yet\n{textwrap.indent(details, '    ')}")

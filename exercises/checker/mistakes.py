@@ -37,8 +37,10 @@ def from_numbers(got: np.ndarray, expected: np.ndarray) -> str | None:
     return None
 
 
-def from_error(error: Exception) -> str | None:
+def from_error(error: BaseException) -> str | None:
     """What probably raised this error, if it is one of the usual things."""
+    if isinstance(error, SystemExit):
+        return "An answer must not end the program. Take out the exit."
     message = str(error)
     if "ellipsis" in message.lower():
         return "A ... is still to be filled in."

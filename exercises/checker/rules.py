@@ -41,10 +41,14 @@ def guarded(function: Callable[..., Any], forbidden: Sequence[str]) -> Callable[
         previous = sys.getprofile()
         sys.setprofile(watch)  # Python now tells `watch` of every call
         try:
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
+        except Exception:
+            if not calls:  # a forbidden call matters more than the error that follows it
+                raise
         finally:
             sys.setprofile(previous)
-            if calls:
-                raise calls[0]
+        if calls:
+            raise calls[0]
+        return result
 
     return call

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from exercises import check
+from tests.exercises.solutions import RIGHT
 
 SKELETONS = Path(check.__file__).parent
 
@@ -50,3 +51,26 @@ def test_an_error_names_the_file_and_the_line(broken, attempt, tmp_path):
 def test_a_forbidden_call_fails(name, line, library, attempt):
     printed = attempt(name, "\n", f"\n{line}\n")
     assert f": {line}\n    This calls {library}, which the exercise forbids" in printed
+
+
+@pytest.mark.parametrize("indent", ["", "    "], ids=["at import", "when called"])
+@pytest.mark.parametrize("line", ["import sys; sys.exit()", "raise SystemExit(0)"])
+def test_an_exit_fails_its_exercise_and_the_next_is_checked(line, indent, fill_in, capsys):
+    path = fill_in("mlp", "")
+    path.write_text(f"{path.read_text()}{indent}{line}\n")
+    fill_in("tape", RIGHT["tape"])
+    assert check.main(["mlp", "tape"]) == 1
+    printed = capsys.readouterr().out
+    assert printed.startswith("mlp: not yet\n    exercises/mlp.py, line ")
+    assert f": {line}\n" in printed
+    assert "must not end the program" in printed
+    assert printed.endswith("tape: passed\n")
+
+
+@pytest.mark.parametrize("before", ["pass", "tf.nn.softmax(logits)"])
+def test_ctrl_c_stops_the_check_even_after_a_forbidden_call(before, fill_in, capsys):
+    fill_in("cross_entropy", f"{before}; raise KeyboardInterrupt")
+    fill_in("tape", RIGHT["tape"])
+    with pytest.raises(KeyboardInterrupt):
+        check.main(["cross_entropy", "tape"])
+    assert capsys.readouterr().out == ""
