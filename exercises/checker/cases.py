@@ -38,7 +38,7 @@ def picture(*rows: Any) -> np.ndarray:
 EXERCISES = {
     "mlp": Exercise(
         answers.network,
-        runners.network,
+        runners.in_tensorflow("logits"),
         [
             arrays(x=picture([1, 2]), w1=[[1, -2], [1, 0]], b1=[1, -1])
             | arrays(w2=[[1, -1, 2], [3, 1, 1]], b2=[1, 2, -1]),
@@ -48,7 +48,7 @@ EXERCISES = {
     ),
     "cross_entropy": Exercise(
         ops.categorical_cross_entropy,
-        runners.op("categorical_cross_entropy"),
+        runners.in_tensorflow("losses"),
         [
             arrays(logits=[[0, 0, 0], [1, 2, 4]], targets=[[1, 0, 0], [0, 1, 0]]),
             arrays(logits=[[1000, 0, 0], [0, 1, -1000]], targets=[[0, 1, 0], [1, 0, 0]]),
@@ -60,7 +60,7 @@ EXERCISES = {
     ),
     "cnn": Exercise(
         answers.network,
-        runners.network,
+        runners.in_tensorflow("logits"),
         [
             arrays(x=picture(*np.arange(16).reshape(4, 4)), w1=[[[[2]]]], b1=[-20])
             | arrays(w2=[[[[1]]]], b2=[-7], w3=[[1, -1]], b3=[1, 1])
@@ -92,7 +92,7 @@ EXERCISES = {
     ),
     "batch_norm": Exercise(
         ops.batch_norm,
-        runners.op("batch_norm"),
+        runners.in_tensorflow("y", statistics=("mean", "variance")),
         [
             arrays(x=[[[[1, 0], [2, 4], [6, 2]]]], gamma=[1, 2], beta=[0, 1]),
             random(x=[3, 2, 4, 5], gamma=[5], beta=[5]),
@@ -113,7 +113,7 @@ EXERCISES = {
     ),
     "lstm_cell": Exercise(
         ops.lstm_cell,
-        runners.op("lstm_cell"),
+        runners.in_tensorflow("hidden", "cell"),
         [
             arrays(gates=[[0, 0, 1, 0], [1, -1, 2, 3]], cell=[[2], [-1]]),
             random(gates=[3, 8], cell=[3, 2]),
@@ -134,7 +134,7 @@ EXERCISES = {
     ),
     "attention": Exercise(
         answers.attention,
-        runners.op("attention"),
+        runners.in_tensorflow("y"),
         [
             arrays(queries=[[[1, 0], [0, 2]]], keys=[[[1, 1], [2, 0]]], values=[[[1, 2], [5, 3]]]),
             random(queries=[2, 5, 3], keys=[2, 5, 3], values=[2, 5, 3]),

@@ -1,13 +1,12 @@
 """Call a solution on one case, and name its results. Those that others depend on come first."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfraw.ops.catalogue import CATALOGUE, Entry
+from tfraw.ops.catalogue import Entry
 from tfraw.study import op_checks
 
 Function = Callable[..., Any]
@@ -20,13 +19,25 @@ class Wrong(Exception):
     """The solution ran, but what it returned is not right."""
 
 
-def op(name: str) -> Runner:
-    return lambda function, case, dtype: _under_tape(CATALOGUE[name], function, case, dtype)
+def in_tensorflow(*outputs: str, statistics: tuple[str, ...] = ()) -> Runner:
+    """The results are the outputs, the statistics after them, and the tape's gradients."""
+    names = (*outputs, *statistics)
 
+    def run(function: Function, case: Case, dtype: type) -> Results:
+        def call(**inputs: Any) -> list[tf.Tensor]:
+            return _arrays(function(**inputs), names, tf.Tensor)
 
-def network(function: Function, case: Case, dtype: type) -> Results:
-    entry = Entry("network", function, function, {}, tuple(case), ("logits",))
-    return _under_tape(entry, function, case, dtype)
+        # Training never follows a gradient by the labels, and right answers differ in it.
+        watched = tuple(
+            name for name in case if isinstance(case[name], np.ndarray) and name != "targets"
+        )
+        entry = Entry("exercise", call, call, {}, watched, outputs, statistics)
+        values, gradients = op_checks.run(entry, case, dtype=dtype)
+        results = dict(zip(names, values, strict=True))
+        ordered = {name: results[name] for name in (*statistics, *reversed(outputs))}
+        return ordered | {f"tape's gradient by {name}": gradients[name] for name in watched}
+
+    return run
 
 
 def in_numpy(*names: str) -> Runner:
@@ -65,15 +76,6 @@ def tape(function: Function, case: Case, dtype: type) -> Results:
 
 def _product_backward(a: np.ndarray, b: np.ndarray) -> Function:
     return lambda dy: (dy * b, dy * a)
-
-
-def _under_tape(entry: Entry, function: Function, case: Case, dtype: type) -> Results:
-    names = (*entry.outputs, *entry.statistics)
-    entry = replace(entry, function=lambda **inputs: _arrays(function(**inputs), names, tf.Tensor))
-    outputs, gradients = op_checks.run(entry, case, dtype=dtype)
-    results = dict(zip(names, outputs, strict=True))
-    ordered = {name: results[name] for name in (*entry.statistics, *reversed(entry.outputs))}
-    return ordered | {f"tape's gradient by {name}": value for name, value in gradients.items()}
 
 
 def _arrays(returned: Any, names: tuple[str, ...], kind: type) -> list[Any]:
