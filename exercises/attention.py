@@ -4,13 +4,14 @@ import tensorflow as tf
 
 
 def attention(queries, keys, values):
-    """Return each step's weighted mean of the values. All are [batch, time, features].
+    """Return each position's weighted mean of the values. All are [batch, time, features].
 
-    Step t scores step s by queries[t] . keys[s] / sqrt(features). Its weights are the softmax of
-    its scores for the steps up to and including t. You may use tf.nn.softmax.
+    Position t scores position s by queries[t] . keys[s] / sqrt(features). Its weights are the
+    softmax of its scores for the positions up to and including t. A score may be anywhere from
+    -1,000 to 1,000. You may use tf.nn.softmax.
     """
-    steps = tf.range(queries.shape[1])
-    later = steps > steps[:, None]  # [t, s]: True where step t must not see step s
+    positions = tf.range(queries.shape[1])
+    later = positions > positions[:, None]  # [t, s]: the mask, True where t must not see s
     scores = ...  # [batch, t, s]
     weights = ...  # [batch, t, s]
     y = ...  # [batch, time, features]

@@ -21,27 +21,40 @@ import tensorflow as tf  # noqa: E402
 import exercises  # noqa: E402
 from exercises.checker import mistakes, rules  # noqa: E402
 from exercises.checker.cases import EXERCISES, Exercise  # noqa: E402
-from exercises.checker.runners import Case, Function, Wrong  # noqa: E402
+from exercises.checker.runners import Case, Function, Results, Wrong  # noqa: E402
 
 TOLERANCE: dict[type, float] = {np.float64: 1e-5, np.float32: 2e-4}
 READABLE = 16  # the most values of one array that are worth printing
 
 
 def check(exercise: Exercise, function: Function) -> None:
-    """Raise `Wrong` for the first result that differs from the right answer's."""
+    """Raise `Wrong` for the first result that differs from the nearest right answer's."""
     function = rules.guarded(function, exercise.forbidden)
     # float64 makes for a sharper check, but an answer that is written for float32 is right too.
     dtype: type = np.float64
     try:
         found = [exercise.run(function, case, dtype) for case in exercise.cases]
-    except (TypeError, ValueError, tf.errors.InvalidArgumentError):
+    except TypeError, ValueError, tf.errors.InvalidArgumentError:
         dtype = np.float32
         found = [exercise.run(function, case, dtype) for case in exercise.cases]
-    for case, results in zip(exercise.cases, found, strict=True):
-        for name, expected in exercise.run(exercise.answer, case, np.float64).items():
-            if not mistakes.close(results[name], expected, TOLERANCE[dtype]):
-                cause = diagnose(exercise, case, name, results[name], expected)
-                raise Wrong(f"Wrong {name}. {cause}\n{show(case, results[name], expected)}")
+    differences = [compare(exercise, answer, found, TOLERANCE[dtype]) for answer in exercise.right]
+    if nearest := min(differences, key=len):
+        # A wrong value makes its gradients wrong too, so the values of every case come first.
+        case, name, got, expected = min(nearest, key=lambda each: each[1].startswith("tape's"))
+        cause = diagnose(exercise, case, name, got, expected)
+        raise Wrong(f"Wrong {name}. {cause}\n{show(case, got, expected)}")
+
+
+def compare(
+    exercise: Exercise, answer: Function, found: list[Results], tolerance: float
+) -> list[tuple[Case, str, np.ndarray, np.ndarray]]:
+    """Each result that is not this answer's: its case, its name, its value and the answer's."""
+    return [
+        (case, name, results[name], expected)
+        for case, results in zip(exercise.cases, found, strict=True)
+        for name, expected in exercise.run(answer, case, np.float64).items()
+        if not mistakes.close(results[name], expected, tolerance)
+    ]
 
 
 def diagnose(
@@ -49,8 +62,8 @@ def diagnose(
 ) -> str:
     if name.startswith("tape's") and np.isfinite(got).all():
         return "The values are right. Does .numpy() or tf.stop_gradient hide a step from the tape?"
-    for description, options in exercise.mistakes.items():
-        mistaken = exercise.run(exercise.answer, case | options, np.float64)[name]
+    for description, answer in exercise.wrong:
+        mistaken = exercise.run(answer, case, np.float64)[name]
         if mistakes.close(got, mistaken, TOLERANCE[np.float64]):
             return description
     return mistakes.from_numbers(got, expected) or "Compare the numbers."

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 def mlp(x, w1, b1, w2, b2):
-    """Return the logits, [batch, classes], for pictures x, [batch, height, width, 1].
+    """Return the logits, [batch, classes], for images x, [batch, height, width, 1].
 
     w1 is [height * width, hidden], and w2 is [hidden, classes]. The hidden layer uses ReLU.
     """

@@ -8,14 +8,16 @@ KEEPDIMS = "A reduction drops its axis. To broadcast the result back, it needs k
 
 
 def close(got: np.ndarray, expected: np.ndarray, tolerance: float) -> bool:
-    size = max(1.0, np.abs(expected).max())
-    return got.shape == expected.shape and bool(np.abs(got - expected).max() <= tolerance * size)
+    size = max(1.0, np.abs(np.nan_to_num(expected)).max())
+    return got.shape == expected.shape and np.allclose(  # a wrong answer's NaN matches a NaN
+        got, expected, rtol=0, atol=tolerance * size, equal_nan=True
+    )
 
 
 def from_numbers(got: np.ndarray, expected: np.ndarray) -> str | None:
     """What probably turned `expected` into `got`, if it is one of the usual things."""
     if not np.isfinite(got).all():
-        return "There is a NaN or an infinity. Look for an exp that overflows, log(0) or 0 / 0."
+        return "There is a NaN or an infinity. Look for an overflow in exp, log(0), 0 / 0, 0 * inf."
     if got.shape != expected.shape:
         return f"The shape is {list(got.shape)}, not {list(expected.shape)}. " + (
             _from_shape(got, expected)
@@ -45,7 +47,12 @@ def from_error(error: BaseException) -> str | None:
     if "ellipsis" in message.lower():
         return "A ... is still to be filled in."
     if re.search("Matrix size-incompatible|mismatch in its core|In.0. mismatch", message):
-        return "In a @ b, a's last axis must be as long as b's rows. Is one to be transposed?"
+        return (
+            "In a @ b, a needs as many columns as b has rows. Is one to be transposed, or has "
+            "a step such as VALID padding made one too small?"
+        )
+    if "output size would be negative" in message:
+        return "The image is now smaller than the kernel. VALID padding shrinks it; SAME does not."
     if re.search("Incompatible shapes|broadcast", message):
         return f"Two shapes do not broadcast: they are lined up from the right. {KEEPDIMS}"
     return None

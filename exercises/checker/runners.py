@@ -59,19 +59,23 @@ def adam(function: Function, case: Case, dtype: type) -> Results:
 
 def tape(function: Function, case: Case, dtype: type) -> Results:
     values = {name: value for name, value in case.items() if name != "program"}
-    sources, records = list(values), []
+    records = []
     for line in case["program"]:
         output, _, left, operator, right = line.split()
         a, b = values[left], values[right]
         values[output] = {"+": a + b, "*": a * b, "@": a @ b}[operator]
         backward = (lambda dy: (dy, dy)) if operator == "+" else _product_backward(a, b)
         records.append((output, (left, right), backward))
+    reached = {"loss"}
+    for output, inputs, _ in reversed(records):
+        reached.update(inputs if output in reached else ())
+    names = [name for name in values if name in reached - {"loss"}]
     gradients = function(records, "loss")
     if not isinstance(gradients, dict):
         raise Wrong(f"It returned {type(gradients).__name__}; expected a dictionary.")
-    if missing := [name for name in sources if name not in gradients]:
+    if missing := [name for name in names if name not in gradients]:
         raise Wrong(f"No gradient reached {missing[0]} in: {'; '.join(case['program'])}")
-    return {f"gradient by {name}": np.asarray(gradients[name], float) for name in sources}
+    return {f"gradient by {name}": np.asarray(gradients[name], float) for name in names}
 
 
 def _product_backward(a: np.ndarray, b: np.ndarray) -> Function:
