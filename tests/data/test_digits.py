@@ -101,7 +101,7 @@ def likeness(found, digit):
 def test_the_digit_comes_back(disguise, tmp_path):
     found = np.stack([restored(DISGUISES[disguise](digit), tmp_path) for digit in DIGITS])
     assert looks_like_mnist(found)
-    assert min(map(likeness, found, DIGITS)) > 0.75
+    assert min(map(likeness, found, DIGITS, strict=True)) > 0.75
 
 
 def test_a_hairline_is_thickened():

@@ -35,7 +35,7 @@ def define(flags: Parser) -> None:
     flags.add_settings(name for name in SETTINGS if name != "layers")
 
 
-def run(**options: Any) -> "Comparison":
+def run(**options: Any) -> Comparison:
     from tfraw.study.comparisons.compare import sum_up
     from tfraw.study.comparisons.pool import train_all
     from tfraw.study.comparisons.trials import lay_out
@@ -80,7 +80,7 @@ def _variations(options: dict[str, Any]) -> dict[str, list[Any]]:
     return vary
 
 
-def show(comparison: "Comparison") -> None:
+def show(comparison: Comparison) -> None:
     metric = comparison.metric
     unit = "%" if metric == "accuracy" else metric
     rows = [
@@ -111,7 +111,7 @@ def show(comparison: "Comparison") -> None:
     terminal.say(f"curves: {comparison.plot}")
 
 
-def _spread(spread: "Spread | None", metric: str) -> str:
+def _spread(spread: Spread | None, metric: str) -> str:
     values = (
         [value for value in (spread.mean, spread.deviation) if value is not None] if spread else []
     )

@@ -35,7 +35,7 @@ def define(flags: Parser) -> None:
     flags.add("resume", SWITCH, "go on with the run in --run_dir; more --steps extend it", "Run")
 
 
-def run(**options: Any) -> "Result | None":
+def run(**options: Any) -> Result | None:
     setup = tfraw.prepare(**options)
     startup.import_tensorflow()
     from tfraw.study.curves import save_curves
@@ -65,7 +65,7 @@ def run(**options: Any) -> "Result | None":
     return training.result
 
 
-def _introduce(training: "Training", resuming: str) -> None:
+def _introduce(training: Training, resuming: str) -> None:
     from tfraw import devices
 
     settings, dataset, replicas = training.settings, training.dataset, training.cluster.replicas
@@ -90,7 +90,7 @@ def _introduce(training: "Training", resuming: str) -> None:
     terminal.note("\n".join(lines))
 
 
-def show(result: "Result | None") -> None:
+def show(result: Result | None) -> None:
     if result is None:  # only the chief of several workers has one
         return
     if result.best_step is not None:

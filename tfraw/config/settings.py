@@ -55,7 +55,7 @@ def _is_finite(value: Any) -> bool:
 def _is_encoding(name: str) -> bool:
     try:
         return isinstance("a".encode(name), bytes)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
 
 

@@ -31,7 +31,7 @@ class Examples:
     inputs: Any
     labels: np.ndarray  # strings for classes, spelt as they were written; [n, k] numbers otherwise
 
-    def take(self, chosen: Any) -> "Examples":
+    def take(self, chosen: Any) -> Examples:
         return Examples(rows.taken(self.inputs, chosen), self.labels[chosen])
 
 
@@ -120,7 +120,7 @@ class Preprocessing:
     def is_text(self) -> bool:
         return self.kind in ("words", "characters")
 
-    def encodes_like(self, other: "Preprocessing") -> bool:
+    def encodes_like(self, other: Preprocessing) -> bool:
         """Whether stored examples mean the same to both."""
         names = ("kind", "shape", "dtype", "mean", "scale", "vocabulary", "features", "task")
         return all(getattr(self, name) == getattr(other, name) for name in names)
@@ -135,7 +135,7 @@ class Preprocessing:
             ids[1:] *= np.arange(shape[1]) < random.integers(shape[1], size=[count - 1, 1])
         return ids
 
-    def made_up_split(self, count: int) -> "Split":
+    def made_up_split(self, count: int) -> Split:
         outputs = np.random.default_rng(0).random([count, *self.task.output_shape], np.float32)
         return Split(self.made_up(count), self.task.predict(outputs))
 
@@ -163,10 +163,10 @@ class Split:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def take(self, chosen: Any) -> "Split":
+    def take(self, chosen: Any) -> Split:
         return Split(self.inputs[chosen], self.targets[chosen])
 
-    def sample(self, count: int | None) -> "Split":
+    def sample(self, count: int | None) -> Split:
         """A fixed subset, spread evenly, because real data is often sorted by label."""
         if count is None or count >= len(self):
             return self

@@ -3,7 +3,6 @@
 import inspect
 import json
 import os
-import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -73,7 +72,7 @@ def export(
                 "discarded; try another `format`"
             )
         with tempfile.TemporaryDirectory(dir=path.parent) as beside:  # so that it appears whole
-            Path(shutil.move(draft, beside)).rename(path)
+            draft.move_into(beside).rename(path)
     description.write_text(json.dumps(_described(run), indent=2) + "\n", encoding="utf-8")
     return Export(format, path, description, difference)
 

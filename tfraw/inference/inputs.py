@@ -38,7 +38,7 @@ class Reader:
     request: Request
 
     @classmethod
-    def of(cls, data: Preprocessing, reading: Settings, as_is: bool = False) -> "Reader":
+    def of(cls, data: Preprocessing, reading: Settings, as_is: bool = False) -> Reader:
         """For a trained run. Unless `as_is`, a model of MNIST's digits gets them in its form."""
         finds_digits = data.is_digits and not as_is
         return cls(data, Request(reading, data.kind, None, data, None, data.rules, finds_digits))

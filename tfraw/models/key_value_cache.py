@@ -16,7 +16,7 @@ class KeyValueCache(NamedTuple):
     position: tf.Tensor  # of the next step
 
     @classmethod
-    def empty(cls, window: int, features: int) -> "KeyValueCache":
+    def empty(cls, window: int, features: int) -> KeyValueCache:
         zeros = tf.zeros([1, window, features])
         return cls(zeros, zeros, tf.constant(0))
 
@@ -24,7 +24,7 @@ class KeyValueCache(NamedTuple):
     def lengths(self) -> tf.Tensor:
         return self.position[None]
 
-    def with_step(self, key: tf.Tensor, value: tf.Tensor) -> "KeyValueCache":
+    def with_step(self, key: tf.Tensor, value: tf.Tensor) -> KeyValueCache:
         window = self.keys.shape[1]
         is_oldest = (tf.range(window) == self.position % window)[:, None]
         keys, values = tf.where(is_oldest, key, self.keys), tf.where(is_oldest, value, self.values)

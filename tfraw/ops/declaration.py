@@ -3,16 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import tensorflow as tf
 
 from tfraw import tuned
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def op(*tuned_forms: Callable[..., Any]) -> Callable[[Function], Function]:
+def op[Function: Callable[..., Any]](*tuned_forms: Any) -> Callable[[Function], Function]:
     """Run a function under its own name scope, which is how the study tools find it in a graph.
 
     Each of the `tuned_forms` whose trick is on may take the call instead. It gets the plain

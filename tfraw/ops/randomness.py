@@ -19,7 +19,7 @@ class Key(NamedTuple):
     step: int | tf.Tensor = 0
     first_example: int = 0  # where this replica's share starts in the global batch
 
-    def fold(self, index: int) -> "Key":
+    def fold(self, index: int) -> Key:
         """An unrelated key, for the layer or purpose that `index` numbers."""
         return self._replace(
             seed=int(np.random.SeedSequence([self.seed, index]).generate_state(1)[0])

@@ -90,7 +90,7 @@ class Checkpoints:
                 for part in _PARTS:
                     _link(os.path.abspath(f"{prefix}.{part}"), copy / f"ckpt.{part}")
                 self._read(str(copy / "ckpt"), f"{prefix} does not fit this model")
-            except (FileNotFoundError, tf.errors.OpError, IndexError, RuntimeError):
+            except FileNotFoundError, tf.errors.OpError, IndexError, RuntimeError:
                 raise DamagedError(f"checkpoint {prefix} is damaged or missing") from None
         self.step = step
 
@@ -113,7 +113,7 @@ class Checkpoints:
             # Only the optimizer's state may go unread, when just the model is wanted.
             status = tf.train.Checkpoint(model=self.model, **state).read(prefix)
             status.expect_partial().assert_existing_objects_matched()
-        except (AssertionError, ValueError):
+        except AssertionError, ValueError:
             raise TfrawError(f"{mismatch} Its variables have other names") from None
         if not self.probe.agrees_with(prefix):
             raise TfrawError(

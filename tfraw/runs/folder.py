@@ -36,7 +36,7 @@ class RunFolder:
         self._columns: dict[type, list[str]] = {}  # of each table, once training has started
 
     @classmethod
-    def new(cls, model: str) -> "RunFolder":
+    def new(cls, model: str) -> RunFolder:
         """Make the first free folder of runs/cnn-1, runs/cnn-2, ..."""
         name = re.sub(r"\W", "", model.rpartition(":")[2])
         RUNS.mkdir(exist_ok=True)

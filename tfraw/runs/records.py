@@ -43,7 +43,7 @@ class Config:
         }
 
     @classmethod
-    def from_json(cls, document: Mapping[str, Any]) -> "Config":
+    def from_json(cls, document: Mapping[str, Any]) -> Config:
         """Anyone can edit the file, so every value is checked."""
         settings = Settings(**{each.name: document[each.name] for each in fields(Settings)})
         check_saved(settings)

@@ -60,7 +60,7 @@ class Classify(Task):
         return np.array(list(map(_spelt, distinct)))[places]
 
     @classmethod
-    def fit(cls, labels: Mapping[str, np.ndarray]) -> "Classify":
+    def fit(cls, labels: Mapping[str, np.ndarray]) -> Classify:
         """The labels that occur, with numbers in numerical order."""
 
         def order(name: str) -> tuple[float, str]:
@@ -114,7 +114,7 @@ class Classify(Task):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(-1).astype(np.int32)
 
-    def with_baseline(self, train_targets: np.ndarray) -> "Classify":
+    def with_baseline(self, train_targets: np.ndarray) -> Classify:
         counts = np.bincount(train_targets[self.is_real(train_targets)])
         return replace(self, commonest=int(counts.argmax()))
 
@@ -139,7 +139,7 @@ class Classify(Task):
         if size <= _LARGEST_MATRIX:
             cells = np.bincount(targets.astype(np.int64) * size + predictions, minlength=size**2)
             confusion = cells.reshape(size, size).tolist()
-        rows = map(ClassScore, self.classes, *(column.tolist() for column in columns))
+        rows = map(ClassScore, self.classes, *(column.tolist() for column in columns), strict=True)
         return {"classes": list(rows), "confusion": confusion}
 
     def prediction(self, answer: np.ndarray) -> dict[str, Any]:

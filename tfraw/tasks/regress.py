@@ -43,7 +43,7 @@ class Regress(Task):
         return labels
 
     @classmethod
-    def fit(cls, labels: Mapping[str, np.ndarray]) -> "Regress":
+    def fit(cls, labels: Mapping[str, np.ndarray]) -> Regress:
         values = cls.read_labels(labels["train"])
         deviation = np.where(np.ptp(values, axis=0), values.std(0), 0)  # not rounding's 1e-17
         return cls(mean=tuple(values.mean(0).tolist()), scale=tuple(deviation.tolist()))

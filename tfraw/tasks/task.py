@@ -47,7 +47,7 @@ class Task(abc.ABC):
 
     @classmethod
     @abc.abstractmethod
-    def fit(cls, labels: Mapping[str, np.ndarray]) -> "Task":
+    def fit(cls, labels: Mapping[str, np.ndarray]) -> Task:
         """The task for the labels of these splits."""
 
     @abc.abstractmethod
@@ -93,7 +93,7 @@ class Task(abc.ABC):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         """The best guess, in the form of the targets."""
 
-    def with_baseline(self, train_targets: np.ndarray) -> "Task":
+    def with_baseline(self, train_targets: np.ndarray) -> Task:
         """The task, knowing the best guess that ignores the inputs."""
         return self
 

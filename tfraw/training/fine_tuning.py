@@ -90,7 +90,7 @@ def trained_on(settings: Settings, dataset: Dataset) -> np.ndarray:
     return checksums if earlier is None else np.union1d(checksums, earlier)
 
 
-def copy_weights(network: "Network") -> None:
+def copy_weights(network: Network) -> None:
     """All of them, but for the layer named `output` if the classes or the task differ."""
     from tfraw.training import trained  # it imports TensorFlow, which `inherited` must not
 

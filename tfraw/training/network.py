@@ -78,7 +78,7 @@ class Network:
     def is_finite(self) -> bool:
         return all(np.isfinite(variable.numpy()).all() for variable in self.variables.values())
 
-    def with_settings(self, **changes: Any) -> "Network":
+    def with_settings(self, **changes: Any) -> Network:
         """The same model and variables, run another way."""
         other = copy.copy(self)
         other.settings = replace(self.settings, **changes)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tfraw.training.network import Network
 
 
-def flaw_of(network: "Network") -> str | None:
+def flaw_of(network: Network) -> str | None:
     """Why the model would run, and yet learn wrongly. A model that cannot run raises instead."""
     name, data = network.settings.model, network.preprocessing
     network = network.with_settings(precision="float32")

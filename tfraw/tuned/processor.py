@@ -7,7 +7,6 @@ import numpy as np
 
 @functools.cache
 def has_avx512() -> bool:
-    """As NumPy finds it. Newer releases call it X86_V4."""
+    """As NumPy finds it, under the name X86_V4."""
     extensions = np.show_config("dicts")["SIMD Extensions"]
-    names = [*extensions.get("baseline", ()), *extensions.get("found", ())]
-    return bool({"AVX512F", "X86_V4"} & set(names))
+    return "X86_V4" in [*extensions.get("baseline", ()), *extensions.get("found", ())]

@@ -7,7 +7,7 @@ weights' gradients are a single product after the loop. Both stop at the longest
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -17,7 +17,7 @@ from tfraw.tuned.gradients import with_gradient
 
 State = tuple[tf.Tensor, ...]
 Step = Callable[[tf.Tensor, State], State]
-Lengths: TypeAlias = tf.Tensor | None
+type Lengths = tf.Tensor | None
 _WORTH_COMPILING = 1_000_000  # multiplications in a whole pass
 _LARGE = 200_000  # weights, which then outgrow a core's own cache
 

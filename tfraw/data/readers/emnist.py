@@ -27,7 +27,7 @@ def upright(source: Source, variant: str) -> Source:
             )
             for name, split in source.splits.items()
         }
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         raise TfrawError(
             f"these files are named as EMNIST {variant}, but do not hold it; rename them"
         ) from None

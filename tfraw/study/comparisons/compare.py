@@ -25,7 +25,7 @@ class Spread:
     values: list[float]
 
     @classmethod
-    def of(cls, values: list[float]) -> "Spread":
+    def of(cls, values: list[float]) -> Spread:
         return cls(
             statistics.mean(values), statistics.stdev(values) if len(values) > 1 else None, values
         )

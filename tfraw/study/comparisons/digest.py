@@ -38,7 +38,7 @@ def of(thing: Any) -> str:
         finder = modulefinder.ModuleFinder([str(path.parent)], excludes=["tfraw"])
         try:
             finder.run_script(str(path))
-        except (OSError, SyntaxError):  # training explains these
+        except OSError, SyntaxError:  # training explains these
             return ""
         files = (getattr(module, "__file__", None) for module in finder.modules.values())
         thing = [Path(file).read_bytes() for file in files if file]

@@ -69,7 +69,7 @@ def _pickled(trial: Trial) -> bytes:
         return bytes(cloudpickle.dumps(setup))
 
 
-def _collect(future: "Future[list[str]]", trial: Trial) -> None:
+def _collect(future: Future[list[str]], trial: Trial) -> None:
     try:
         for message in future.result():
             warnings.warn(message, TfrawWarning, stacklevel=2)

@@ -45,7 +45,7 @@ class Live:
         self._server.shutdown()
         self._thread.join()
 
-    def __enter__(self) -> "Live":
+    def __enter__(self) -> Live:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -91,7 +91,7 @@ def _parse(text: str) -> Workers:
         role, index = task["type"], task["index"]
     except json.JSONDecodeError as error:
         raise TfrawError(f"is not JSON ({error})") from None
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise TfrawError('needs a "cluster", and a "task" with a "type" and an "index"') from None
     for job, members in cluster.items():
         if job not in ("chief", "worker"):

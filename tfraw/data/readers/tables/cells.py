@@ -65,7 +65,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def __getitem__(self, rows: Any) -> "Table":
+    def __getitem__(self, rows: Any) -> Table:
         columns = tuple(replace(column, codes=column.codes[rows]) for column in self.columns)
         return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
