@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pytest
@@ -14,6 +15,9 @@ from tests.ops.checking import assert_close, randoms
 from tfraw import ops, reference
 from tfraw.reference import tape as tapes
 from tfraw.reference.tape import Tape, Tensor
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 # From two earlier values and the shared weights, each step makes a new value.
 STEPS = {
@@ -56,6 +60,17 @@ def test_gradients_of_networks_with_branches_and_shared_weights(random, network)
         assert (ours is None) == (theirs is None)
         if ours is not None:
             assert_close(ours, theirs, 1e-7)
+
+
+def test_an_op_whose_annotations_are_only_for_the_type_checker():
+    def double(x: NDArray):
+        def backward(dy: NDArray):
+            return {"x": 2 * dy}
+
+        return 2 * x, backward
+
+    tape, x = Tape(), Tensor(np.ones(2))
+    assert tape.gradient(tape.apply(double, x), [x])[0].tolist() == [2, 2]
 
 
 def test_numpy_cannot_compute_off_the_record():

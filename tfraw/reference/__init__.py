@@ -2,7 +2,8 @@
 
 A function here takes what its namesake in `tfraw.ops` takes, and returns `(output, backward)`.
 `backward` takes the loss's gradient by the output, `dy`, and returns its gradient by each
-differentiable input, by name.
+differentiable input, by name. Integer and boolean arrays are taken as float64, except for the
+indices: `ids`, `labels` and `lengths`.
 """
 
 from tfraw.reference.activations import (

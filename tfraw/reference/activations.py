@@ -4,40 +4,47 @@ import math
 
 import numpy as np
 
-from tfraw.reference.conventions import Array, Gradients, Result
+from tfraw.reference.conventions import Array, Gradients, Result, in_floats
 
 
+@in_floats
 def relu(x: Array) -> Result:
     return np.maximum(x, 0), lambda dy: {"x": dy * (x > 0)}
 
 
+@in_floats
 def leaky_relu(x: Array, slope: float = 0.2) -> Result:
     steepness = np.where(x > 0, 1, slope)
     return x * steepness, lambda dy: {"x": dy * steepness}
 
 
+@in_floats
 def gelu(x: Array) -> Result:
     cumulative = (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2
     density = np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
     return x * cumulative, lambda dy: {"x": dy * (cumulative + x * density)}
 
 
+@in_floats
 def sigmoid(x: Array) -> Result:
     y = np.exp(-np.logaddexp(0, -x))  # 1 / (1 + exp(-x)), without overflow
     return y, lambda dy: {"x": dy * y * (1 - y)}
 
 
+@in_floats
 def tanh(x: Array) -> Result:
     y = np.tanh(x)
     return y, lambda dy: {"x": dy * (1 - y**2)}
 
 
+@in_floats
 def softmax(logits: Array) -> Result:
     powers = np.exp(logits - logits.max(-1, keepdims=True))  # the shift cancels, and none overflows
     y = powers / powers.sum(-1, keepdims=True)
     return y, lambda dy: {"logits": y * (dy - (dy * y).sum(-1, keepdims=True))}
 
 
+@in_floats
 def antirectifier(x: Array) -> Result:
     centred = x - x.mean(-1, keepdims=True)
     norm = np.maximum(np.linalg.norm(centred, axis=-1, keepdims=True), 1e-6)

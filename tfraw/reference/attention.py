@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tfraw.reference.conventions import Array, Gradients, Result
+from tfraw.reference.conventions import Array, Gradients, Result, in_floats
 
 
+@in_floats
 def attention(
     queries: Array,
     keys: Array,
@@ -37,6 +38,7 @@ def attention(
     return np.einsum("nhts,nshd->nthd", weights, v).reshape(*q.shape[:2], -1), backward
 
 
+@in_floats
 def rotary(x: Array, heads: int = 1, start: int = 0) -> Result:
     half = x.shape[-1] // heads // 2
     angles = (start + np.arange(x.shape[1]))[:, None, None] / 10_000 ** (np.arange(half) / half)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tfraw.reference.conventions import Array, Gradients, Result, no_gradient
+from tfraw.reference.conventions import Array, Gradients, Result, in_floats, no_gradient
 
 
+@in_floats
 def categorical_cross_entropy(logits: Array, targets: Array, smoothing: float = 0.0) -> Result:
     log_p = logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
     smoothed = (1 - smoothing) * targets + smoothing / logits.shape[-1]
@@ -20,12 +21,14 @@ def categorical_cross_entropy(logits: Array, targets: Array, smoothing: float = 
     return -(smoothed * log_p).sum(-1), backward
 
 
+@in_floats
 def sparse_cross_entropy(logits: Array, labels: Array, smoothing: float = 0.0) -> Result:
     one_hot = np.arange(logits.shape[-1]) == labels[..., None]
     y, backward = categorical_cross_entropy(logits, one_hot, smoothing)
     return y, lambda dy: {"logits": backward(dy)["logits"]}
 
 
+@in_floats
 def binary_cross_entropy(logits: Array, targets: Array) -> Result:
     log_p, log_not_p = -np.logaddexp(0, -logits), -np.logaddexp(0, logits)
 
@@ -36,6 +39,7 @@ def binary_cross_entropy(logits: Array, targets: Array) -> Result:
     return -(targets * log_p + (1 - targets) * log_not_p).mean(-1), backward
 
 
+@in_floats
 def mean_squared_error(predictions: Array, targets: Array) -> Result:
     def backward(dy: Array) -> Gradients:
         slope = dy[..., None] * 2 * (predictions - targets) / predictions.shape[-1]
@@ -44,6 +48,7 @@ def mean_squared_error(predictions: Array, targets: Array) -> Result:
     return ((predictions - targets) ** 2).mean(-1), backward
 
 
+@in_floats
 def correct(logits: Array, labels: Array) -> Result:
     return (logits.argmax(-1) == labels).astype(logits.dtype), no_gradient
 
@@ -52,10 +57,12 @@ def accuracy(logits: Array, labels: Array) -> Result:
     return np.mean(logits.argmax(-1) == labels), no_gradient
 
 
+@in_floats
 def l1_penalty(weights: Array, strength: float = 0.01) -> Result:
     y = strength * np.abs(weights).sum()
     return y, lambda dy: {"weights": dy * strength * np.sign(weights)}
 
 
+@in_floats
 def l2_penalty(weights: Array, strength: float = 0.01) -> Result:
     return strength * (weights**2).sum(), lambda dy: {"weights": dy * 2 * strength * weights}

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tfraw.reference.conventions import Array, Gradients, Result
+from tfraw.reference.conventions import Array, Gradients, Result, in_floats
 
 
+@in_floats
 def normalize(
     x: Array,
     mean: Array,
@@ -32,6 +33,7 @@ def normalize(
     return standard * gamma + beta, backward
 
 
+@in_floats
 def batch_norm(
     x: Array, gamma: Array, beta: Array, epsilon: float = 1e-3, axis: int = -1
 ) -> Result:
@@ -39,7 +41,7 @@ def batch_norm(
     mean, variance = x.mean(others), x.var(others)
     y, normalize_backward = normalize(x, mean, variance, gamma, beta, epsilon, axis)
 
-    def backward(dy: Array) -> Gradients:
+    def backward(dy: Array, *_: Array) -> Gradients:  # the two statistics carry no gradient
         # x reaches y three ways: directly, through the mean, and through the variance.
         d = normalize_backward(dy)
         count = x.size / x.shape[axis]
@@ -51,6 +53,7 @@ def batch_norm(
     return (y, mean, variance), backward
 
 
+@in_floats
 def layer_norm(x: Array, gamma: Array, beta: Array | None = None, epsilon: float = 1e-5) -> Result:
     deviation = np.sqrt(x.var(-1, keepdims=True) + epsilon)
     standard = (x - x.mean(-1, keepdims=True)) / deviation

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfraw.reference.conventions import Array, Result, no_gradient
+from tfraw.reference.conventions import Array, Result, in_floats, no_gradient
 
 Key = tuple[int, int, int]
 
@@ -24,6 +24,7 @@ def _scramble(bits: Array) -> Array:
     return bits
 
 
+@in_floats
 def dropout(x: Array, rate: float, key: Key) -> Result:
     mask = (noise(x.shape, key)[0] >= np.float32(rate)) / (1 - rate)
     return x * mask, lambda dy: {"x": dy * mask}

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from tfraw.reference.activations import sigmoid
-from tfraw.reference.conventions import Array, Gradients, Result
+from tfraw.reference.conventions import Array, Gradients, Result, in_floats
 
 
+@in_floats
 def lstm_cell(gates: Array, cell: Array) -> Result:
     i, f, c, o = np.split(gates, 4, axis=-1)
     i, f, c, o = sigmoid(i)[0], sigmoid(f)[0], np.tanh(c), sigmoid(o)[0]
@@ -28,6 +29,7 @@ def lstm_cell(gates: Array, cell: Array) -> Result:
     return (o * shown, new_cell), backward
 
 
+@in_floats
 def lstm(
     x: Array,
     kernel: Array,
@@ -45,6 +47,7 @@ def lstm(
     )
 
 
+@in_floats
 def rnn(
     x: Array,
     kernel: Array,

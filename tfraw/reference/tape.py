@@ -5,13 +5,14 @@ those backward passes from last to first, and adding up where a value was used m
 """
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tfraw.reference.conventions import Array, Gradients, Result
+from tfraw.reference.conventions import Array, Gradients, Result, as_float, in_floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +39,17 @@ class Tape:
 
     def apply(self, op: Callable[..., Result], /, *arguments: Any, **options: Any) -> Any:
         """Run a reference op and record it. Arguments that are no `Tensor`s are constants."""
-        named = inspect.signature(op).bind(*arguments, **options).arguments
+        signature = inspect.signature(op, annotation_format=Format.FORWARDREF)
+        named = signature.bind(*arguments, **options).arguments
         inputs = {name: x for name, x in named.items() if isinstance(x, Tensor)}
-        y, backward = op(**named | {name: x.value for name, x in inputs.items()})
+        y, backward = op(**named | {name: as_float(x.value, name) for name, x in inputs.items()})
         outputs = [Tensor(each) for each in (y if isinstance(y, tuple) else [y])]
         self.records.append(Record(op.__name__, inputs, outputs, backward))
         return tuple(outputs) if isinstance(y, tuple) else outputs[0]
 
     def gradient(self, target: Tensor, sources: list[Tensor]) -> list[Array | None]:
         """That of the sum of `target` by each source, or None where it does not depend on one."""
-        totals = {target: np.ones_like(target.value)}
+        totals = {target: as_float(as_float(np.ones_like(target.value)))}
         totals |= {x: total for _, x, _, total in self.replay(target)}
         return [totals.get(source) for source in sources]
 
@@ -59,22 +61,23 @@ class Tape:
             if not any(y in totals for y in record.outputs):
                 continue
             upstream = [totals.get(y, np.zeros_like(y.value)) for y in record.outputs]
-            # The last outputs may carry no gradient, as batch_norm's statistics do not.
-            count = len(inspect.signature(record.backward).parameters)
-            for name, share in record.backward(*upstream[:count]).items():
+            for name, share in record.backward(*upstream).items():
                 if x := record.inputs.get(name):
                     totals[x] = totals.get(x, 0) + share
                     yield record, x, share, totals[x]
 
 
+@in_floats
 def add(a: Array, b: Array) -> Result:
     return a + b, lambda dy: {"a": _summed_to(a, dy), "b": _summed_to(b, dy)}
 
 
+@in_floats
 def multiply(a: Array, b: Array) -> Result:
     return a * b, lambda dy: {"a": _summed_to(a, dy * b), "b": _summed_to(b, dy * a)}
 
 
+@in_floats
 def mean(x: Array) -> Result:
     return x.mean(), lambda dy: {"x": np.full_like(x, dy / x.size)}
 

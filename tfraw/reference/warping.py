@@ -1,11 +1,12 @@
-"""Bilinear resampling of pictures."""
+"""Bilinear resampling of images."""
 
 import numpy as np
 
-from tfraw.reference.conventions import Array, Result, through_channels_last
+from tfraw.reference.conventions import Array, Result, in_floats, through_channels_last
 from tfraw.reference.randomness import Key, noise
 
 
+@in_floats
 def warp(x: Array, transforms: Array, data_format: str = "NHWC") -> Result:
     if data_format == "NCHW":
         return through_channels_last(warp, x, transforms)

@@ -1,4 +1,4 @@
-"""Convolution and pooling: both slide a window over pictures."""
+"""Convolution and pooling: both slide a window over images."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfraw.reference.conventions import Array, Gradients, Result, through_channels_last
+from tfraw.reference.conventions import Array, Gradients, Result, in_floats, through_channels_last
 
 Pair = int | tuple[int, int]
 
@@ -14,7 +14,7 @@ Pair = int | tuple[int, int]
 def windows(
     x: Array, size: Any, strides: Pair, padding: str, dilations: Pair = 1, fill: float = 0.0
 ) -> tuple[Array, Callable[[Array], Array]]:
-    """Every window of every picture, [batch, rows, columns, u, v, channels], and the way back.
+    """Every window of every image, [batch, rows, columns, u, v, channels], and the way back.
 
     The way back takes a gradient for each place in each window, and adds it onto its pixel.
     """
@@ -38,6 +38,7 @@ def windows(
     return padded[index], add_back
 
 
+@in_floats
 def conv2d(
     x: Array,
     kernel: Array,
@@ -62,6 +63,7 @@ def conv2d(
     return (y if bias is None else y + bias), backward
 
 
+@in_floats
 def max_pool(
     x: Array,
     size: Pair = 2,
@@ -82,6 +84,7 @@ def max_pool(
     return flat.max(3), backward
 
 
+@in_floats
 def average_pool(
     x: Array,
     size: Pair = 2,
@@ -101,6 +104,7 @@ def average_pool(
     return (share * patches).sum((3, 4)), backward
 
 
+@in_floats
 def global_average_pool(
     x: Array, lengths: Array | None = None, data_format: str = "NHWC"
 ) -> Result:
