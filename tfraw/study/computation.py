@@ -1,9 +1,10 @@
-"""What `graph`, `summary` and `profile` trace: a network's pass or step, or any function."""
+"""What the study tools trace: a network's pass or step, or any function."""
 
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,48 +83,40 @@ def of_network(loaded: LoadedModel, part: str, mode: str) -> Computation:
 
 def of_function(target: Any, given: tuple[Any, ...], settings: dict[str, Any]) -> Computation:
     """Arrays and tensors among `given` become inputs; all else is fixed, as in `tf.function`."""
-    name = getattr(target, "__name__", type(target).__name__)
-    if isinstance(target, type):
-        raise TfrawError(f"{name} is a class; pass an instance and its inputs, or model={name}")
-    if not callable(target):
-        raise TfrawError(f"{name} has no __call__; pass the method to trace, and its inputs")
     if settings:
         raise TfrawError(
             f"`{next(iter(settings))}` does not apply to a function; give its inputs by position, "
             "and bind its keywords with functools.partial"
         )
-    method = target.__call__ if hasattr(target.__call__, "python_function") else target
+    named = by_parameter(target, given)
+    method = _method(target)
     function = _undecorated(method)
-    named = _by_parameter(name, function, given)
     specs = getattr(method, "input_signature", None) or ()
     types = {key: getattr(spec, "dtype", None) for key, spec in zip(named, specs, strict=False)}
     leaves = tf.nest.flatten(given)
     tensors: dict[int, tf.Tensor] = {}  # by their place among the leaves
     names: list[str] = []
-    owners = [(key, i) for key in named for i in range(len(tf.nest.flatten(named[key])))]
-    for place, (leaf, (key, index)) in enumerate(zip(leaves, owners, strict=True)):
+    labelled = [(key, *each) for key in named for each in named_leaves(key, named[key])]
+    for place, (key, label, leaf) in enumerate(labelled):
         if isinstance(leaf, tf.TensorSpec):
             raise TfrawError(f"{key} is a TensorSpec; expected values, such as tf.zeros(shape)")
         if isinstance(leaf, np.ndarray | np.generic | tf.Tensor):
-            names.append(f"{key}[{index}]" if tf.nest.is_nested(named[key]) else key)
+            names.append(label)
             try:
                 tensors[place] = tf.convert_to_tensor(leaf, types.get(key))
             except (TypeError, ValueError) as error:
-                raise TfrawError(f"{names[-1]} cannot be made a tensor: {error}") from None
+                raise TfrawError(f"{label} cannot be made a tensor: {error}") from None
 
     def compute(inputs: tf.Tensor, *others: tf.Tensor) -> Any:
         fed = dict(zip(tensors, (inputs, *others), strict=False))
         filled = [fed.get(place, leaf) for place, leaf in enumerate(leaves)]
         return function(*tf.nest.pack_sequence_as(given, filled))
 
-    source: Any = function.func if isinstance(function, functools.partial) else function
-    if not inspect.isroutine(source):
-        source = source.__call__
-    source = inspect.unwrap(_undecorated(source))
+    name, source = name_of(target), _source(target)
     arguments = tuple(tensors.values()) or (tf.constant(0),)  # `inputs` is there, even if unused
     computation = Computation(name, compute, arguments, names, {}, source, is_network=False)
     used = computation.concrete().variables  # first, since a module may make them when called
-    computation.variables.update(_variables(target, source, named, used))
+    computation.variables.update(variables_of(target, named, used))
     return computation
 
 
@@ -145,9 +138,30 @@ def _undecorated(function: Any) -> Any:
     return getattr(function, "python_function", function)
 
 
-def _by_parameter(name: str, function: Any, given: tuple[Any, ...]) -> dict[str, Any]:
+def _method(target: Any) -> Any:
+    return target.__call__ if hasattr(target.__call__, "python_function") else target
+
+
+def _source(target: Any) -> Any:
+    function = _undecorated(_method(target))
+    source: Any = function.func if isinstance(function, functools.partial) else function
+    return inspect.unwrap(_undecorated(source if inspect.isroutine(source) else source.__call__))
+
+
+def name_of(target: Any) -> str:
+    return getattr(target, "__name__", type(target).__name__)
+
+
+def by_parameter(target: Any, given: tuple[Any, ...]) -> dict[str, Any]:
+    """A function's inputs by name, once it is known to take them."""
+    name = name_of(target)
+    if isinstance(target, type):
+        raise TfrawError(f"{name} is a class; pass an instance and its inputs, or model={name}")
+    if not callable(target):
+        raise TfrawError(f"{name} has no __call__; pass the method to trace, and its inputs")
+    function = _undecorated(_method(target))
     try:
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         signature.bind(*given)
         parameters = signature.parameters.values()
         names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
@@ -159,20 +173,33 @@ def _by_parameter(name: str, function: Any, given: tuple[Any, ...]) -> dict[str,
     return dict(zip(names, given, strict=False))
 
 
-def _variables(
-    target: Any, source: Any, arguments: dict[str, Any], used: tuple[tf.Variable, ...]
+def named_leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """What `tf.nest.flatten` finds, each with the code that reaches it: `batch['pair'][0]`."""
+    if not tf.nest.is_nested(value):
+        yield name, value
+        return
+    items = value if isinstance(value, Mapping | Sequence) else tf.nest.flatten(value)
+    for key in sorted(items) if isinstance(items, Mapping) else range(len(items)):
+        yield from named_leaves(f"{name}[{key!r}]", items[key])
+
+
+def variables_of(
+    target: Any, arguments: dict[str, Any], used: Iterable[tf.Variable] = ()
 ) -> dict[str, tf.Variable]:
     """The variables within a function's reach, by the names that its code has for them."""
-    scope = {"": getattr(target, "__self__", target), **arguments}
+    scope = [*arguments.items(), ("", getattr(target, "__self__", target))]
     with contextlib.suppress(TypeError, ValueError):  # not Python code, or an empty cell
-        closure = inspect.getclosurevars(source)
-        scope = {**closure.globals, **closure.nonlocals, **scope}
-    candidates = [
-        (f"{name}/{path}".strip("/"), variable)
-        for name, value in scope.items()
-        if isinstance(value, tf.Variable | tf.Module | tf.random.Generator)
-        for path, variable in named_variables(value).items()
-    ]
+        closure = inspect.getclosurevars(_source(target))
+        scope += [*closure.nonlocals.items(), *closure.globals.items()]
+    candidates: list[tuple[str, tf.Variable]] = []
+    for each in scope:
+        with contextlib.suppress(TypeError, RecursionError):  # a container that is no nest
+            candidates += [
+                (f"{name}/{path}".strip("/"), variable)
+                for name, value in named_leaves(*each)
+                if isinstance(value, tf.Variable | tf.Module | tf.random.Generator)
+                for path, variable in named_variables(value).items()
+            ]
     candidates += [(variable.name.removesuffix(":0"), variable) for variable in used]
     found: dict[str, tf.Variable] = {}
     for name, variable in candidates:
