@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,11 +14,13 @@ from tfraw.inference.run import RunLike
 from tfraw.models import Stack
 from tfraw.study.computation import Computation, is_function, of_function, refuse_inputs
 from tfraw.study.graphs import costs, tracing
+from tfraw.study.graphs.operations import part_of
 from tfraw.study.loaded_model import load_model, traced
 from tfraw.training.network import Network
 
 HEADERS = ("op", "output", "variables", "parameters", "FLOPs", "bytes", "sees")
-_STARTS = ("ReadVariableOp", "RandomUniform", "RandomStandardNormal")
+_STARTS = ("ReadVariableOp", "ResourceGather", "RandomUniform", "RandomStandardNormal")
+_VIEWS = ("Reshape", "Squeeze", "ExpandDims")
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Row:
     parameters: int
     flops: int
     activation_bytes: int
-    receptive_field: list[int] | None  # in input pixels, while the output is still a picture
+    receptive_field: list[int] | None  # in input pixels, while the output is still an image
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,7 @@ class Summary:
     @property
     def text(self) -> str:
         table = [[cell.replace("\n", ", ") for cell in row] for row in (HEADERS, *self.cells())]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = (map("{:{}{}}".format, row, "<<<>>>>", widths) for row in table)
-        return "\n".join("  ".join(line).rstrip() for line in lines)
+        return aligned(table, "<<<>>>>")
 
     def _repr_html_(self) -> str:
         def line(tag: str, cells: tuple[str, ...]) -> str:
@@ -90,6 +90,13 @@ class Summary:
 
         body = "".join(line("td", cells) for cells in self.cells())
         return f"<table>{line('th', HEADERS)}{body}</table>"
+
+
+def aligned(table: Sequence[Sequence[str]], sides: str) -> str:
+    """Rows as lines of text. `sides` has < or > for each column, as a format does."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = (map("{:{}{}}".format, row, sides, widths, strict=True) for row in table)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
 
 
 def summary(
@@ -159,7 +166,9 @@ def _rows(
     # What each operation carries: the variables that it only relays, or else its receptive field.
     relayed = {source: [name] for source, name in tracing.variables_in(graph, variables).items()}
     fields: dict[str, costs.Field] = {each.op.name: ((1, 1), (1, 1)) for each in inputs}
-    for operation in tracing.leading_to(outputs):
+    effects = [] if is_network else tracing.side_effects(graph)
+    needed = tracing.leading_to(outputs, effects)
+    for operation in (op for op in needed if part_of(op.name) == "forward"):
         sources = [tensor.op.name for tensor in operation.inputs]
         if seen := [fields[name] for name in sources if name in fields]:
             fields[operation.name] = costs.widened(max(seen), operation)
@@ -168,11 +177,16 @@ def _rows(
                 variable for name in sources for variable in relayed.get(name, ())
             ]
 
-    # A function's cost includes what it computes from its variables alone, or draws at random.
-    starts = [op for op in graph.get_operations() if op.type in _STARTS and not is_network]
+    # A function's cost is all but what it computes from constants alone. A gradient starts from
+    # one, and an update may add one, yet they count.
+    starts = list(inputs)
+    for op in () if is_network else needed:
+        if op.type in _STARTS:
+            starts += op.outputs
+        elif op in effects or part_of(op.name) == "gradient":
+            starts += [tensor for tensor in op.inputs if tensor.dtype.is_floating]
     rows, unlisted = [], dict(variables)
-    for node in tracing.nodes([*inputs, *(op.outputs[0] for op in starts)], outputs, is_network):
-        assert node.output is not None
+    for node in tracing.nodes(starts, outputs, is_network, effects):
         read = {
             name
             for op in node.operations
@@ -180,9 +194,13 @@ def _rows(
             for name in relayed.get(tensor.op.name, ())
         }
         own = {name: unlisted.pop(name) for name in variables if name in read and name in unlisted}
-        shape = node.output.shape.as_list() if node.output.shape.rank else []
-        is_view = all(op.type in ("Reshape", "Squeeze", "ExpandDims") for op in node.operations)
-        field = fields.get(node.output.op.name) if len(shape) == 4 else None
+        shape: list[int] = []  # an update has no output
+        size, field = 0, None
+        if (output := node.output) is not None:
+            shape = output.shape.as_list() if output.shape.rank else []
+            field = fields.get(output.op.name) if len(shape) == 4 else None
+            if not all(op.type in _VIEWS for op in node.operations):
+                size = (output.shape.num_elements() or 0) * output.dtype.size
         rows.append(
             Row(
                 node.name,
@@ -191,7 +209,7 @@ def _rows(
                 {name: variable.shape.as_list() for name, variable in own.items()},
                 _count(variable for variable in own.values() if variable.trainable),
                 sum(map(costs.flops, node.operations)),
-                0 if is_view else (node.output.shape.num_elements() or 0) * node.output.dtype.size,
+                size,
                 [seen for seen, _ in field] if field else None,
             )
         )

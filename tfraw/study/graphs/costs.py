@@ -8,7 +8,27 @@ _ELEMENTWISE = {
     *("Add", "AddV2", "BiasAdd", "Sub", "Mul", "RealDiv", "Neg", "Maximum", "Minimum", "Square"),
     *("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Sigmoid", "Tanh", "Erf", "Softplus", "Softmax"),
     *("Exp", "Log", "Sqrt", "Rsqrt", "Pow", "Abs", "SquaredDifference"),
+    *("Sin", "Cos", "Sign", "Reciprocal", "DivNoNan", "LogSoftmax"),
+    *("ReluGrad", "Relu6Grad", "LeakyReluGrad", "EluGrad", "SeluGrad", "SigmoidGrad", "TanhGrad"),
+    *("SoftplusGrad", "SqrtGrad", "RsqrtGrad", "ReciprocalGrad"),
 }
+# Reductions and updates: the FLOPs for each value of the largest input.
+_PER_INPUT_VALUE = {
+    **dict.fromkeys(("Mean", "Sum", "BiasAddGrad", "UnsortedSegmentSum"), 1),
+    **dict.fromkeys(("AssignAddVariableOp", "AssignSubVariableOp"), 1),
+    **dict.fromkeys(("ResourceScatterAdd", "ResourceScatterSub"), 1),
+    # The softmax, the loss and its gradient, in one kernel.
+    **dict.fromkeys(("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"), 3),
+    "L2Loss": 2,
+    "ResourceApplyGradientDescent": 2,
+    "ResourceApplyMomentum": 4,
+    "ResourceApplyKerasMomentum": 4,
+    "ResourceApplyAdagrad": 6,
+    "ResourceApplyAdagradV2": 7,
+    "ResourceApplyRMSProp": 11,
+    "ResourceApplyAdam": 12,
+}
+_UPDATES = ("ResourceApply", "ResourceSparseApply")  # any other counts as gradient descent
 _CONVOLUTIONS, _POOLS = ("Conv2D", "DepthwiseConv2dNative"), ("MaxPool", "AvgPool")
 PRODUCTS = (
     "MatMul",
@@ -18,6 +38,8 @@ PRODUCTS = (
     *_CONVOLUTIONS,
     "Conv2DBackpropInput",
     "Conv2DBackpropFilter",
+    "DepthwiseConv2dNativeBackpropInput",
+    "DepthwiseConv2dNativeBackpropFilter",
 )
 
 Field = tuple[tuple[int, int], ...]  # for the height and the width: pixels seen, and the step
@@ -26,12 +48,11 @@ Field = tuple[tuple[int, int], ...]  # for the height and the width: pixels seen
 def flops(operation: tf.Operation) -> int:
     """A multiplication and an addition count one each, and so does any element-wise function."""
     kind = operation.type
-    if kind not in (*PRODUCTS, *_POOLS, *_ELEMENTWISE, "Mean", "Sum"):
+    shapes = [tensor.shape for tensor in (*operation.inputs, *operation.outputs[:1])]
+    if not shapes or not all(shape.is_fully_defined() for shape in shapes):
         return 0
-    shapes = [tensor.shape for tensor in (operation.outputs[0], *operation.inputs)]
-    if not all(shape.is_fully_defined() for shape in shapes):
-        return 0
-    output, *inputs = (shape.as_list() for shape in shapes)
+    inputs = [shape.as_list() for shape in shapes[: len(operation.inputs)]]
+    output = shapes[-1].as_list()
     size = math.prod(output)
     match kind:
         case "MatMul" | "BatchMatMulV2" | "BatchMatMulV3":
@@ -50,11 +71,17 @@ def flops(operation: tf.Operation) -> int:
         case "Conv2DBackpropInput" | "Conv2DBackpropFilter":
             kernel = inputs[1] if kind == "Conv2DBackpropInput" else output
             return int(2 * math.prod(inputs[2]) * math.prod(kernel[:3]))
-        case "MaxPool" | "AvgPool":
-            return int(size * math.prod(operation.get_attr("ksize")))
-        case "Mean" | "Sum":
-            return int(math.prod(inputs[0]))
-    return int(size)
+        case "DepthwiseConv2dNativeBackpropInput" | "DepthwiseConv2dNativeBackpropFilter":
+            kernel = inputs[1] if kind.endswith("Input") else output
+            return int(2 * math.prod(inputs[2]) * math.prod(kernel[:2]))
+        case "MaxPool" | "AvgPool" | "MaxPoolGrad" | "AvgPoolGrad":
+            windows = size if kind in _POOLS else math.prod(inputs[-1])
+            return int(windows * math.prod(operation.get_attr("ksize")))
+        case "AddN":
+            return int(size * (len(inputs) - 1))
+        case _ if kind in _PER_INPUT_VALUE or kind.startswith(_UPDATES):
+            return int(_PER_INPUT_VALUE.get(kind, 2) * max(map(math.prod, inputs)))
+    return int(size) if kind in _ELEMENTWISE else 0
 
 
 def widened(field: Field, operation: tf.Operation) -> Field:

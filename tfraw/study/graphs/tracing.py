@@ -1,4 +1,4 @@
-"""Read a traced forward pass as a list of ops.
+"""Read a traced function as a list of ops, or run it again in float64.
 
 A traced tensor's graph lists every operation, and each of tfraw's ops runs under a name scope of
 its own. So no hooks are needed, and a module that calls `tf.nn` directly is read the same way.
@@ -6,9 +6,10 @@ its own. So no hooks are needed, and a module that calls `tf.nn` directly is rea
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any
 
 import tensorflow as tf
 
@@ -18,7 +19,7 @@ from tfraw.ops.catalogue import CATALOGUE
 _OP_SCOPE = re.compile(rf"(?:^|/)({'|'.join([*CATALOGUE, 'scaling'])})(?:_\d+)?(?=/)")
 _PASSES_THROUGH = ("Identity", "Cast", "StopGradient", "EnsureShape")
 
-Tensors: TypeAlias = tf.Tensor | list[tf.Tensor]
+type Tensors = tf.Tensor | list[tf.Tensor]
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Node:
     name: str
     kind: str
     operations: list[tf.Operation] = field(default_factory=list)
-    output: tf.Tensor | None = None  # the last one that the rest of the network reads
+    output: tf.Tensor | None = None  # the last one that the rest of the network reads, if any
 
 
 @contextlib.contextmanager
@@ -51,22 +52,32 @@ def variables_in(graph: tf.Graph, variables: Mapping[str, tf.Variable]) -> dict[
     }
 
 
-def leading_to(outputs: Tensors) -> list[tf.Operation]:
-    """The operations that `outputs` depend on, in the order that the code made them."""
-    tensors = tf.nest.flatten(outputs)
-    needed = {tensor.op.name for tensor in tensors}
-    operations = tensors[0].graph.get_operations() if tensors else []
+def leading_to(outputs: Tensors, effects: Sequence[tf.Operation] = ()) -> list[tf.Operation]:
+    """The operations that `outputs` and `effects` need, in the order that the code made them."""
+    ends = [*(tensor.op for tensor in tf.nest.flatten(outputs)), *effects]
+    needed = {operation.name for operation in ends}
+    operations = ends[0].graph.get_operations() if ends else []
     for operation in reversed(operations):
         if operation.name in needed:
             needed.update(tensor.op.name for tensor in operation.inputs)
     return [operation for operation in operations if operation.name in needed]
 
 
-def nodes(inputs: Tensors, outputs: Tensors, floats_only: bool = True) -> list[Node]:
-    """The ops that carry `inputs` to `outputs`."""
+def side_effects(graph: tf.Graph) -> list[tf.Operation]:
+    """The operations that run though nothing reads their result, such as a variable's update."""
+    return [op for op in graph.control_outputs if op.type != "ReadVariableOp"]
+
+
+def nodes(
+    inputs: Tensors,
+    outputs: Tensors,
+    floats_only: bool = True,
+    effects: Sequence[tf.Operation] = (),
+) -> list[Node]:
+    """The ops that carry `inputs` to `outputs` and to `effects`."""
     found: dict[str, Node] = {}
     owner: dict[str, Node | None] = {each.op.name: None for each in tf.nest.flatten(inputs)}
-    for operation in leading_to(outputs):
+    for operation in leading_to(outputs, effects):
         sources = [tensor for tensor in operation.inputs if tensor.op.name in owner]
         if not sources:
             continue
@@ -85,5 +96,65 @@ def nodes(inputs: Tensors, outputs: Tensors, floats_only: bool = True) -> list[N
     return [
         node
         for node in found.values()
-        if node.output is not None and node.kind not in _PASSES_THROUGH
+        if (node.output is not None or node.operations[-1] in effects)
+        and node.kind not in _PASSES_THROUGH
     ]
+
+
+def float64_copies(variables: Iterable[tf.Variable]) -> dict[int, tf.Variable]:
+    """A copy of each variable, by the `id` of the handle that a graph knows it by."""
+    return {id(each.handle): tf.Variable(_widened(each.read_value())) for each in variables}
+
+
+def in_float64(function: Any, copies: Mapping[int, tf.Variable]) -> Callable[[], Any]:
+    """A concrete function of no arguments, with float64 for every float, on `float64_copies`."""
+    definition = function.graph.as_graph_def()
+    # Its loops, branches and calls are functions, which the runtime must learn under new names.
+    inner_names = [each.signature.name for each in definition.library.function]
+    _widen(definition, {name: f"{name}_{uuid.uuid4().hex}" for name in inner_names})
+    tf.graph_util.import_graph_def(type(definition)(library=definition.library))
+
+    @tf.function(autograph=False)
+    def run() -> Any:
+        captured = {
+            inner.name: tf.identity(copies[id(x)].handle if id(x) in copies else _widened(x))
+            for x, inner in function.graph.captures
+        }
+        names = [tensor.name for tensor in function.graph.outputs]
+        found = iter(tf.graph_util.import_graph_def(definition, captured, names) or ())
+        outputs = function.structured_outputs
+        return tf.nest.map_structure(lambda y: None if y is None else next(found), outputs)
+
+    return run
+
+
+def _wide(dtype: tf.DType) -> tf.DType:
+    return tf.float64 if dtype.is_floating else tf.complex128 if dtype.is_complex else dtype
+
+
+def _widened(tensor: tf.Tensor) -> tf.Tensor:
+    return tensor if _wide(tensor.dtype) == tensor.dtype else tf.cast(tensor, _wide(tensor.dtype))
+
+
+def _widen(message: Any, renamed: Mapping[str, str]) -> None:
+    """Widen each type and constant in a part of a GraphDef, and rename its functions."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        if (dtype := _wide(tf.as_dtype(message.dtype))) != message.dtype:
+            values = tf.make_ndarray(message).astype(dtype.as_numpy_dtype)
+            message.CopyFrom(tf.make_tensor_proto(values))
+        return
+    for entry, value in message.ListFields():
+        if entry.name == "experimental_type":  # a hint that names the old types
+            message.ClearField(entry.name)
+        elif entry.name == "name" and value in renamed:
+            message.name = renamed[value]
+        elif entry.enum_type and entry.enum_type.name == "DataType":
+            if isinstance(value, int):
+                setattr(message, entry.name, _wide(tf.as_dtype(value)).as_datatype_enum)
+            else:
+                value[:] = [_wide(tf.as_dtype(each)).as_datatype_enum for each in value]
+        elif entry.message_type:
+            children = value.values() if isinstance(value, Mapping) else value
+            for child in children if isinstance(children, Iterable) else [value]:
+                if hasattr(child, "DESCRIPTOR"):  # a map may hold plain numbers or names
+                    _widen(child, renamed)
