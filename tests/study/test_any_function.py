@@ -2,6 +2,7 @@
 
 import functools
 import json
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ import tfraw
 from tfraw.errors import TfrawError
 from tfraw.models import Stack
 from tfraw.study import profile
+
+if TYPE_CHECKING:
+    from tensorflow import Tensor
 
 X = np.random.default_rng(0).normal(size=(8, 3)).astype(np.float32)
 TOOLS = ("graph", "summary", "profile")
@@ -142,6 +146,90 @@ class TestSummary:
         found = tfraw.summary(model, np.ones([2, 6, 6, 1], np.float32))
         assert found.parameters == (9 + 1) * 4 + (2 * 2 * 4 + 1) * 10
         assert found.rows[0].receptive_field == [3, 3]
+
+
+class TestSummaryOfATrainingStep:
+    # x @ kernel, the bias, the ReLU and the sum; then ReluGrad, and the gradients of both weights.
+    FORWARD, BACKWARD = 2 * 8 * 3 * 5 + 40 + 40 + 40, 40 + 40 + 2 * 8 * 3 * 5
+
+    @staticmethod
+    def by_assign_sub(weights):
+        return lambda gradients: [
+            w.assign_sub(0.1 * g) for w, g in zip(weights, gradients, strict=True)
+        ]
+
+    @staticmethod
+    def by_raw_kernel(weights):
+        return lambda gradients: [
+            tf.raw_ops.ResourceApplyGradientDescent(var=w.handle, alpha=0.1, delta=g)
+            for w, g in zip(weights, gradients, strict=True)
+        ]
+
+    @staticmethod
+    def by_optimizer(weights):
+        return tfraw.optimizers.SGD(weights, 0.1).apply
+
+    @pytest.mark.parametrize("decorate", [lambda step: step, tf.function], ids=["bare", "traced"])
+    @pytest.mark.parametrize("returns_loss", [True, False])
+    @pytest.mark.parametrize("way", ["by_assign_sub", "by_raw_kernel", "by_optimizer"])
+    def test_flops_by_hand(self, way, returns_loss, decorate):
+        layer = Layer()
+        weights = [layer.kernel, layer.bias]
+        update = getattr(self, way)(weights)
+
+        def step(x):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(layer(x))
+            update(tape.gradient(loss, weights))
+            return loss if returns_loss else None
+
+        found = tfraw.summary(decorate(step), X)
+        unused_sum = 0 if returns_loss else 40
+        assert found.flops == self.FORWARD - unused_sum + self.BACKWARD + 2 * 20
+        assert found.parameters == sum(row.parameters for row in found.rows) == 20
+        assert np.all(layer.kernel.numpy() == 1)
+
+    def test_a_convolution_a_pool_and_a_gradient_that_needs_no_input(self):
+        kernel, bias = tf.Variable(tf.ones([3, 3, 1, 2])), tf.Variable(tf.ones([2]))
+
+        def step(x):
+            with tf.GradientTape() as tape:
+                features = tf.tanh(tf.nn.conv2d(x, kernel, 1, "VALID"))  # [1, 4, 4, 2]
+                loss = tf.reduce_sum(
+                    tf.nn.bias_add(tf.nn.max_pool2d(features, 2, 2, "VALID"), bias)
+                )
+            d_kernel, d_bias = tape.gradient(loss, [kernel, bias])
+            kernel.assign_sub(d_kernel)
+            bias.assign_sub(d_bias)
+
+        rows = tfraw.summary(step, np.ones([1, 6, 6, 1], np.float32)).rows
+        assert [(row.op, row.flops, row.receptive_field) for row in rows if row.flops] == [
+            ("Conv2D", 2 * 32 * 9, [3, 3]),
+            ("Tanh", 32, [3, 3]),
+            ("MaxPool", 8 * 4, [4, 4]),
+            ("BiasAddGrad", 8, None),
+            ("MaxPoolGrad", 8 * 4, None),
+            ("TanhGrad", 32, None),
+            ("Conv2DBackpropFilter", 2 * 32 * 9, None),
+            ("AssignSubVariableOp", 18, None),
+            ("AssignSubVariableOp", 2, None),
+        ]
+
+
+def test_annotations_that_are_only_for_the_type_checker():
+    def function(x: Tensor) -> Tensor:
+        return tf.exp(x) if tf.reduce_sum(x) > 0 else x
+
+    class Module(tf.Module):
+        def __call__(self, x: Tensor) -> Tensor:
+            return function(x)
+
+    for each in (function, Module(), functools.partial(function)):
+        assert tfraw.summary(each, X).inputs == {"x": [8, 3]}
+        assert "Sum(x" in tfraw.graph(each, X).text
+        assert "ag__" in tfraw.graph(each, X, stage="python").text
+        assert tfraw.gradcheck(each, X).passed
+    assert tfraw.profile(function, X).step_ms > 0
 
 
 class TestProfile:

@@ -25,22 +25,7 @@ def run(*arguments: str, **options: Any) -> Any:
 
 
 def show(found: Any) -> None:
-    rows = [
-        (
-            each.name,
-            each.shape,
-            "none" if each.tape is None else f"{each.tape:.6g}",
-            f"{each.finite_difference:.6g}",
-            f"{each.error:.1e}",
-            "ok" if each.passed else "WRONG",
-        )
-        for each in found.variables
-    ]
-    terminal.say_table(
-        ("variable", "shape", "tape", "finite difference", "worst error", ""), rows, "llrrrl"
-    )
-    verdict = "every gradient agrees" if found.passed else "some gradients do not agree"
-    terminal.say(f"\n{verdict} to a relative error of {found.tolerance:g}")
+    terminal.say(str(found))
 
 
 def has_failed(found: Any) -> bool:
