@@ -1,5 +1,6 @@
 import functools
 import json
+import linecache
 import shutil
 from pathlib import Path
 
@@ -13,8 +14,8 @@ from tests.fixtures import digits
 from tests.ops.checking import random
 from tfraw import TfrawError
 from tfraw.models import MLP, Stack
-from tfraw.study.comparisons import digest
 from tfraw.study.comparisons.compare import Spread, within_noise
+from tfraw.study.comparisons.pickling import digest
 from tfraw.study.comparisons.trials import lay_out
 from tfraw.tasks import Classify
 
@@ -89,22 +90,36 @@ def test_changed_code_or_data_never_finds_the_old_results(tmp_path, monkeypatch)
 
 CELL = """
 import tensorflow as tf
+from dataclasses import dataclass
+# %%
 SLOPE = 0.1
-def block(x): return tf.maximum(x, SLOPE * x)
+# %%
+@dataclass(frozen=True)
+class Sizes:
+    start: float = 1.0
+# %%
+def block(x): return tf.maximum(x, (lambda: SLOPE)() * x)
+# %%
 class Net(tf.Module):
-    def __init__(self): super().__init__(); self.w = tf.Variable(1.0)
+    def __init__(self): super().__init__(); self.w = tf.Variable(Sizes().start)
     @tf.function
     def __call__(self, x): return block(x) * self.w
 """
 
 
-@pytest.mark.parametrize("edit", [("0.1", "0.2"), ("maximum", "minimum"), ("* self", "+ self")])
-def test_the_digest_of_a_notebooks_class_follows_all_that_it_uses(edit):
-    def digests(cell):
-        exec(cell, names := {"__name__": "__main__"})
-        return digest.of(names["Net"]), digest.of(names["Net"]())
+@pytest.mark.parametrize(
+    "edit", [("0.1", "0.2"), ("1.0", "2.0"), ("maximum", "minimum"), ("* self", "+ self")]
+)
+def test_the_digest_of_a_notebooks_class_follows_all_that_it_uses(edit, monkeypatch):
+    def digests(notebook):
+        names = {"__name__": "__main__"}
+        for number, cell in enumerate(notebook.split("# %%")):  # as IPython runs them
+            name = f"/cells/{number}.py"
+            monkeypatch.setitem(linecache.cache, name, (0, None, cell.splitlines(True), name))
+            exec(compile(cell, name, "exec"), names)
+        return digest(names["Net"]), digest(names["Net"]())
 
-    assert digests(CELL) == digests(f"# a remark\n{CELL}")
+    assert digests(CELL) == digests(f"# %%\nunrelated = 1\n{CELL}")
     assert not set(digests(CELL)) & set(digests(CELL.replace(*edit)))
 
 

@@ -2,7 +2,8 @@
 
 import abc
 import inspect
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -46,9 +47,14 @@ def as_layer(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
     return function if set(accepted(function, KEYWORDS)) == KEYWORDS else Lambda(function)
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Its annotations stay unevaluated, since they may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 def accepted(function: Callable[..., Any], names: set[str]) -> list[str]:
     """Those of the keywords that `function` takes."""
-    parameters = inspect.signature(function).parameters
+    parameters = parameters_of(function)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     return sorted(name for name in names if takes_any or name in parameters)
 

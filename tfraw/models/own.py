@@ -13,7 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.errors import TfrawError, unknown
-from tfraw.layers.layer import accepted
+from tfraw.layers.layer import accepted, parameters_of
 
 
 def load_from_file(name: str) -> Callable[..., tf.Module]:
@@ -68,7 +68,7 @@ def build(
 
     tf.random.set_seed(seed)  # for a class that draws its weights without a seed of its own
     with blamed_on(f"building {name}"), tf.variable_creator_scope(in_dtype):
-        parameters = inspect.signature(maker).parameters
+        parameters = parameters_of(maker)
         # The first two may have any name, such as num_classes.
         sizes = dict(zip(parameters, (input_shape, classes), strict=False))
         sizes = {key: value for key, value in sizes.items() if _is_required(parameters[key])}

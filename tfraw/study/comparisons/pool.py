@@ -22,8 +22,8 @@ import psutil
 
 from tfraw import signals, startup
 from tfraw.errors import DivergedError, Interrupted, TfrawError, TfrawWarning
-from tfraw.study.comparisons.digest import copying
 from tfraw.study.comparisons.jobs import threads_of_each
+from tfraw.study.comparisons.pickling import Pickler
 from tfraw.study.comparisons.trials import Trial
 
 _TRIALS_TO_A_PROCESS = 10
@@ -53,7 +53,7 @@ def _train_in_one_pool(waiting: list[Trial], jobs: int) -> Iterator[list[Trial]]
             while (waiting or running) and not received:
                 while waiting and len(running) < jobs:  # so that few data sets are in memory
                     trial = waiting.pop(0)
-                    running[pool.submit(_train, _pickled(trial))] = trial
+                    running[pool.submit(_train, Pickler.dumps(trial.setup()))] = trial
                 yield list(running.values())
                 for future in wait(running, 0.25, FIRST_COMPLETED).done:
                     _collect(future, running.pop(future))
@@ -61,12 +61,6 @@ def _train_in_one_pool(waiting: list[Trial], jobs: int) -> Iterator[list[Trial]]
             stop.set()
     if received:
         raise Interrupted("stopped, and saved; repeat the comparison to go on", received[0])
-
-
-def _pickled(trial: Trial) -> bytes:
-    setup = trial.setup()
-    with copying():
-        return bytes(cloudpickle.dumps(setup))
 
 
 def _collect(future: Future[list[str]], trial: Trial) -> None:

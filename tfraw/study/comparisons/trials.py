@@ -14,8 +14,8 @@ from typing import Any
 from tfraw.config.settings import COUNT, check_names
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RUNS, RunFolder
-from tfraw.study.comparisons import digest
 from tfraw.study.comparisons.jobs import cost_of, fastest
+from tfraw.study.comparisons.pickling import digest
 from tfraw.training.setup import Setup, prepare, separate
 
 _MOST_TRIALS = 10_000
@@ -81,7 +81,7 @@ def lay_out(
     }
     record = json.loads(json.dumps({"vary": written, "settings": separate(settings)[0]}))
     owned = [separate({**settings, **changes})[1] for changes in _grid(vary)]
-    code = [digest.of(own[name]) for own in owned for name in own if name != "dataset"]
+    code = [digest(own[name]) for own in owned for name in own if name != "dataset"]
     record |= {"code": code} if code else {}
     # A mistake in the last variant should not wait for the first to train.
     data: list[dict[str, str]] = []
