@@ -9,7 +9,13 @@ from collections.abc import Iterable
 
 
 class TfrawError(ValueError):
-    """A mistake in the settings, the data or the model. The message names the way out."""
+    """A mistake in the settings, the data or the model. The message names the way out.
+
+    A second argument quotes another library's error, which is shown as it is.
+    """
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
 
 
 class DamagedError(TfrawError):

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -54,6 +56,12 @@ def test_it_trains_and_its_file_runs_again_only_when_named(command, tmp_path):
         ({"result": "tf.reshape(logits, [x.shape[0], -1])"}, "use tf.shape(x)[0]"),
         ({"result": "logits + tf.gather(logits, [99])"}, "InvalidArgumentError"),
         ({"result": "logits +"}, "SyntaxError"),
+        ({"result": "logits, x"}, "MyNet returns a tuple; expected one tensor"),
+        ({"result": "[logits, logits]"}, "MyNet returns a list; expected one tensor"),
+        ({"result": "{'logits': logits}"}, "MyNet returns a dict; expected one tensor"),
+        ({"result": "None"}, "MyNet returns a NoneType; expected one tensor"),
+        ({"result": "[x for _ in [0] if x[0, 0, 0, 0] > 0]"}, "as a Python `bool`"),
+        ({"extra": "raise ValueError('the `seed` is odd')"}, "the `seed` is odd"),
         ({"result": "tf.math.log(logits - 1, name='oops')"}, "oops (Log)"),
     ],
 )
@@ -110,3 +118,60 @@ def test_eager_mode_never_traces_the_model(command, tmp_path):
 def test_a_misspelt_class_gets_the_right_one(command, tmp_path):
     write(tmp_path)
     assert "did you mean 'MyNet'" in command("--model=net.py:Mynet").err
+
+
+ANNOTATED = """
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import tensorflow as tf
+
+import tfraw
+from tfraw import layers, ops
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tensorflow import Tensor
+
+
+@dataclass(frozen=True)
+class Sizes:
+    hidden: int = 4
+    unused: Sequence[int] = ()
+
+
+def activation(x: Tensor) -> Tensor:
+    return x if tf.reduce_max(x) > 1e9 else tf.tanh(x)
+
+
+class Net(tf.Module):
+    def __init__(self, input_shape: Sequence[int], classes: int) -> None:
+        hidden, key = Sizes().hidden, ops.Key(0)
+        first, last = layers.Dense(784, hidden, key), layers.Dense(hidden, classes, key)
+        self.layers = layers.Sequential(ops.flatten, first, activation, last)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.layers(x)
+
+
+if __name__ == "__main__":
+    found = tfraw.compare({"steps": [1, 2]}, 1, jobs=1, model=Net, max_examples=100)
+    print([variant.parameters for variant in found.variants], found.run_dir)
+"""
+
+
+def test_annotations_that_only_a_type_checker_imports_are_never_evaluated(command, tmp_path):
+    (tmp_path / "typed.py").write_text(ANNOTATED)
+    ran = command("--model=typed.py:Net", "--steps=2", "--max_examples=100", "--json")
+    assert (ran.status, json.loads(ran.out)["parameters"]) == (0, 3190), ran.err
+
+
+def test_a_script_compares_a_model_with_such_annotations_and_a_dataclass(tmp_path):
+    (tmp_path / "typed.py").write_text(ANNOTATED)
+    first, again = (
+        subprocess.run([sys.executable, "typed.py"], cwd=tmp_path, capture_output=True, text=True)
+        for _ in range(2)
+    )
+    assert first.stdout.startswith("[3190, 3190] runs"), first.stderr
+    assert again.stdout == first.stdout  # the same folder

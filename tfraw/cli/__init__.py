@@ -56,7 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             (terminal.say_json if as_json else command.show)(found)
         sys.stdout.flush()
     except TfrawError as error:
-        terminal.note(f"error: {flags.with_flags(str(error))}")
+        message, *quoted = error.args
+        terminal.note(": ".join(["error", flags.with_flags(message), *quoted]))
         return 1
     except Interrupted as stop:
         terminal.note(str(stop))

@@ -63,7 +63,7 @@ def export(
                 expected = np.concatenate([network.task.answer(network(x)) for x in batches])
         except Exception as error:  # the converters raise all kinds, for an op that they lack
             raise TfrawError(
-                f"cannot export this model as {format}: {str(error).strip()[:400]}"
+                f"cannot export this model as {format}", str(error).strip()[:400]
             ) from error
         difference = float(np.abs(found - expected).max())
         if not difference <= _TOLERANCE * np.abs(expected).max():

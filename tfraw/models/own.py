@@ -94,7 +94,13 @@ def adapted(model: tf.Module) -> Callable[..., tf.Tensor]:
         if x.shape[0] is None:
             doing += ", when x.shape[0] is None (use tf.shape(x)[0], or -1),"
         with blamed_on(doing):
-            return apply(model, x, {name: offered[name] for name in takes})
+            outputs = apply(model, x, {name: offered[name] for name in takes})
+        if not tf.is_tensor(outputs):
+            raise TfrawError(
+                f"{type(model).__name__} returns a {type(outputs).__name__}; expected one tensor, "
+                "the logits or the predicted values. Give anything else from another method"
+            )
+        return outputs
 
     return call
 
@@ -123,4 +129,4 @@ def blamed_on(doing: str) -> Iterator[None]:
             frames = error.ag_error_metadata.translated_stack[::-1]
         own = [f for f in frames if not f.filename.startswith((*libraries, "<", sys.base_prefix))]
         where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
-        raise TfrawError(f"{doing} failed{where}: {type(error).__name__}: {error}") from error
+        raise TfrawError(f"{doing} failed{where}", f"{type(error).__name__}: {error}") from error

@@ -35,7 +35,7 @@ def drain(dataset: tf.data.Dataset, request: Request) -> tuple[np.ndarray, np.nd
             memory.require_for_data(size, "the tf.data.Dataset, so far,", "set `max_examples`")
     except tf.errors.InvalidArgumentError as error:
         raise TfrawError(
-            f"cannot read the tf.data.Dataset; its examples must share one shape: {error.message}"
+            "cannot read the tf.data.Dataset; its examples must share one shape", error.message
         ) from None
     if not batches:
         raise TfrawError("the tf.data.Dataset is empty")

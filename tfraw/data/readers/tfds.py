@@ -28,7 +28,7 @@ def read(name: str, request: Request) -> Source:
         raise unknown("data set, file or folder", name, known) from None
     except (ValueError, TypeError, AssertionError) as error:
         raise TfrawError(
-            f"tensorflow-datasets cannot open {name}: {str(error).splitlines()[0]}"
+            f"tensorflow-datasets cannot open {name}", str(error).splitlines()[0]
         ) from None
     input_key, label_key = _keys(builder, name)
     if not builder.is_prepared():
