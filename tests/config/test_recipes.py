@@ -91,3 +91,9 @@ def test_a_recipes_warm_up_gives_way_to_a_short_run_and_the_users_does_not():
     assert tfraw.prepare(model="fast", max_examples=1000).settings.warmup_steps is None
     with pytest.raises(tfraw.TfrawError, match="leaves none of the 4 steps"):
         tfraw.prepare(model="fast", max_examples=1000, warmup_steps=20)
+
+
+@pytest.mark.parametrize("less", [{"max_examples": 500}, {"target_class": 3, "sample_size": 100}])
+def test_a_part_of_mnist_trains_for_as_long_as_any_other_small_data(tmp_path, less):
+    assert tfraw.prepare(tmp_path, model="fast", **less).settings.steps == 300
+    assert tfraw.prepare(tmp_path, model="fast", epochs=1, **less).settings.steps < 5

@@ -31,8 +31,8 @@ def resolve(**overrides: Any) -> Settings:
 
 
 def adapted(settings: Settings, given: Collection[str], examples: int, is_digits: bool) -> Settings:
-    """A recipe was made for MNIST. On other data, change what was not given and would fail."""
-    if settings.dataset == "mnist":
+    """A recipe is for all of MNIST. On other data, or less, change what would fail."""
+    if settings.dataset == "mnist" and not (settings.max_examples or settings.sample_size):
         return settings
     is_own_update = {"optimizer", "learning_rate", *OPTIMIZERS["sgd"]} & set(given)
     is_assignments = (settings.optimizer, settings.learning_rate) == ("sgd", 0.5)
