@@ -4,6 +4,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.fixtures import ROOT
 from tests.ops.checking import assert_close, check, check_modes, random, randoms, shapes
 from tfraw import TfrawError, ops
 from tfraw.ops import Key
@@ -71,3 +72,10 @@ class TestDropout:
     def test_a_rate_of_one_is_refused(self):
         with pytest.raises(TfrawError, match="rate is 1"):
             ops.dropout(tf.ones([2]), 1, Key(0))
+
+
+@pytest.mark.parametrize("page", ["api.md", "own-networks.md"])
+def test_the_pages_that_offer_noise_say_that_it_is_uniform(page):
+    lines = (ROOT / "docs" / page).read_text(encoding="utf-8").splitlines()
+    (line,) = [line for line in lines if "noise`" in line]
+    assert "uniform" in line
