@@ -258,4 +258,4 @@ def test_which_tricks_are_on(monkeypatch):
     assert not tuned.choose(plain=True) | tuned.choose("eager")
     assert not tf.function(lambda: tf.constant(tuned.is_on("fused_update")))()  # unless asked for
     monkeypatch.setattr(devices, "has_gpu", lambda: True)
-    assert tuned.choose() == {"many_steps", "gram_steps", "fused_update", "fused_batch_norm"}
+    assert tuned.choose() == {"many_steps", "fused_update", "fused_batch_norm"}

@@ -24,7 +24,8 @@ class Trick(NamedTuple):
 TRICKS = {
     "many_steps": Trick("the loop over steps is inside the graph", "any", ("graph", "xla")),
     "fused_update": Trick("an optimizer's update is one kernel", "any"),
-    "gram_steps": Trick("Muon iterates on a small Gram matrix", "any", ("graph", "xla")),
+    # It squares the rounding error, and a GPU's float32 products keep only 10 bits.
+    "gram_steps": Trick("Muon iterates on a small Gram matrix", "cpu", ("graph", "xla")),
     "fused_batch_norm": Trick("batch normalisation is one kernel each way", "any"),
     "fused_mask": Trick("XLA compiles dropout's mask into one loop", "cpu"),
     "gradients_in_turn": Trick("a wide dense layer's two gradients take turns", "cpu"),
