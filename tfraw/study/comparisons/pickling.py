@@ -4,6 +4,7 @@ import annotationlib
 import hashlib
 import io
 import linecache
+import marshal
 import modulefinder
 import os
 import sys
@@ -23,9 +24,10 @@ _LIBRARIES = (
 
 
 class Pickler(cloudpickle.Pickler):
-    """cloudpickle evaluates annotations, which may name what only a type checker imports."""
-
     def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, types.CodeType):  # cloudpickle drops the file, which AutoGraph reads
+            return marshal.loads, (marshal.dumps(thing),)
+        # It would also evaluate annotations, which may name what only a type checker imports.
         if isinstance(thing, annotationlib.ForwardRef):
             return str, (thing.__forward_arg__,)
         if isinstance(thing, types.FunctionType) and thing.__annotate__:
