@@ -49,7 +49,7 @@ class Tape:
 
     def gradient(self, target: Tensor, sources: list[Tensor]) -> list[Array | None]:
         """That of the sum of `target` by each source, or None where it does not depend on one."""
-        totals = {target: as_float(as_float(np.ones_like(target.value)))}
+        totals = {target: as_float(np.ones_like(target.value))}
         totals |= {x: total for _, x, _, total in self.replay(target)}
         return [totals.get(source) for source in sources]
 

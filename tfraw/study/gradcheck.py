@@ -19,7 +19,7 @@ from tfraw.study.computation import (
     refuse_inputs,
     variables_of,
 )
-from tfraw.study.graphs import tracing
+from tfraw.study.graphs.float64 import float64_copies, in_float64
 from tfraw.study.loaded_model import load_model, restoring, traced
 from tfraw.study.summary import aligned
 from tfraw.training.network import Network
@@ -127,10 +127,10 @@ def _check_function(function: Any, inputs: tuple[Any, ...]) -> GradientCheck:
             failures.append(error)
             continue
         with blamed_on(f"running {name} in float64"):
-            copies = tracing.float64_copies([*backward.variables, *variables.values()])
+            copies = float64_copies([*backward.variables, *variables.values()])
             return against_finite_differences(
-                tracing.in_float64(forward, copies),
-                tracing.in_float64(backward, copies),
+                in_float64(forward, copies),
+                in_float64(backward, copies),
                 {key: copies[id(variable.handle)] for key, variable in variables.items()},
             )
     with blamed_on(f"{failures[0]}\nRunning it eagerly in float64"):
