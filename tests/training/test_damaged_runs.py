@@ -141,9 +141,10 @@ def test_a_config_edited_into_another_function_is_caught(mlp_run, tmp_path, old,
         tfraw.open_run(config.parent)
 
 
-def test_a_model_that_is_random_in_evaluation_still_opens(tmp_path):
+def test_a_run_whose_model_is_now_refused_still_opens(tmp_path):
     class Noisy(Logistic):
         def __call__(self, x):
-            return super().__call__(x + tf.random.normal(tf.shape(x)))
+            return super().__call__(x + 1e-4 * tf.random.normal(tf.shape(x)))
 
-    assert tfraw.open_run(train(tmp_path, model=Noisy, steps=2), Noisy).step == 2
+    with pytest.warns(TfrawWarning, match="random when it evaluates"):
+        assert tfraw.open_run(train(tmp_path, model=Logistic, steps=2), Noisy).step == 2

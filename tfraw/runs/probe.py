@@ -20,9 +20,7 @@ class Probe(NamedTuple):
     precision: str
 
     def to_save(self) -> dict[str, tf.Variable]:
-        """Nothing, for a model that is random even in evaluation."""
-        if not np.array_equal(outputs := self.network(self.inputs), self.network(self.inputs)):
-            return {}
+        outputs = self.network(self.inputs)
         return {"inputs": tf.Variable(self.inputs), "outputs": tf.Variable(outputs)}
 
     def agrees_with(self, prefix: str) -> bool:

@@ -34,6 +34,7 @@ class Task(abc.ABC):
     metric: ClassVar[Metric]
     answer_name: ClassVar[str]  # of an export's output
     labels_are_inputs: ClassVar[bool] = False  # so the data needs none of its own
+    is_causal: ClassVar[bool] = False  # if so, no output may depend on a later position
 
     classes: tuple[str, ...] = ()
     smoothing: float = field(default=0.0, compare=False)  # set for training alone

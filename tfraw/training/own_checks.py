@@ -1,5 +1,6 @@
-"""Try a user's model or task once, so that its mistakes show before any work is done."""
+"""Try a custom model or task, so that its mistakes show before any work is done."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +9,9 @@ import tensorflow as tf
 
 from tfraw import ops
 from tfraw.errors import TfrawError, listed
-from tfraw.layers import BatchNorm, Dropout, named_variables
-from tfraw.layers.layer import accepted
+from tfraw.layers import named_variables
 from tfraw.models.own import blamed_on
+from tfraw.training import experiments
 
 if TYPE_CHECKING:
     from tfraw.training.network import Network
@@ -18,53 +19,28 @@ if TYPE_CHECKING:
 
 def flaw_of(network: Network) -> str | None:
     """Why the model would run, and yet learn wrongly. A model that cannot run raises instead."""
-    name, data = network.settings.model, network.preprocessing
+    name, examples = network.settings.model, network.preprocessing.made_up_split(2)
     network = network.with_settings(precision="float32")
     used: list[tf.Variable] = []
-
-    def call(inputs: tf.Tensor, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            outputs = network(inputs, training, ops.Key(0))
-            total = tf.reduce_sum(outputs)
-        used.extend(tape.watched_variables())
-        slopes = tape.gradient(total, [] if training else list(network.trainable.values()))
-        return outputs, tf.linalg.global_norm([tf.zeros([], total.dtype), *slopes])
-
-    attempt: Any = call
-    examples = data.made_up_split(2)
-    if network.settings.mode != "eager":
-        traced = tf.function(call, autograph=False)
-        traced.get_concrete_function(network.input_spec(2), True)
-        attempt = traced.get_concrete_function(network.input_spec(), False)
     with blamed_on(f"running {name} in {network.dtype.name}"):
-        outputs, slope_of_the_sum = attempt(tf.constant(examples.inputs), False)
+        with experiments.perturbed(network.variables):
+            with experiments.wrong_modes(training=True) as left_off:
+                (in_training := _forward(network, True, used))(examples.inputs)
+            with experiments.wrong_modes(training=False) as left_on:
+                outputs = (in_evaluation := _forward(network, False, used))(examples.inputs)
+            _check_shapes(network, outputs, examples)
+            is_random = experiments.is_random(in_evaluation, examples.inputs)
+            peeks = network.task.is_causal and any(
+                experiments.sees_later_tokens(forward, examples.inputs, len(network.task.classes))
+                for forward in (in_evaluation, in_training)
+                if not experiments.is_random(forward, examples.inputs)
+            )
 
-    if len(named_variables(network.model)) != len(network.variables):
-        raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")
-    if outputs.shape != (expected := (2, *network.task.output_shape)):
-        raise TfrawError(
-            f"for a batch of 2, {name} returns shape {outputs.shape}; "
-            f"expected outputs of shape {expected}"
-        )
-    batch = network.batch(examples.inputs, examples.targets)
-    with blamed_on(f"the loss of {network.settings.task}"):
-        losses = network.task.loss(outputs, batch.targets)
-    if np.shape(losses) != batch.weights.shape:
-        raise TfrawError(
-            f"for a batch of 2, the loss of {network.settings.task} has shape {np.shape(losses)}; "
-            f"expected one for each target, {batch.weights.shape}, so take no mean over the batch"
-        )
-    if (
-        network.task.smoothing
-        and np.array_equal(losses, replace(network.task, smoothing=0).loss(outputs, batch.targets))
-        and np.ptp(outputs)
-    ):
-        raise TfrawError("`label_smoothing` does nothing, as your loss ignores self.smoothing")
-    needs_mode = any(isinstance(each, Dropout | BatchNorm) for each in network.model.submodules)
-    if needs_mode and not accepted(network.model, {"training"}):
+    if left_off or left_on:
         return (
-            f"{name} has dropout or batch normalisation, which would stay off; give __call__ the "
-            "arguments training and key, and pass them on"
+            f"{name} has a {(left_off or left_on)[0]} that would stay "
+            f"{'off in training' if left_off else 'on in evaluation'}; give __call__ the "
+            "arguments training and key, and pass them on to every layer"
         )
     if layers := _keras_layers(network.model):
         return (
@@ -79,13 +55,62 @@ def flaw_of(network: Network) -> str | None:
         )
     if not network.trainable:
         raise TfrawError(f"{name} has no trainable variables; make them in __init__, as attributes")
-    # Logits may sum to 1 by chance, but then a change of the weights would change the sum.
-    if np.allclose(np.sum(np.abs(outputs), -1), 1, atol=0.02) and slope_of_the_sum < 0.1:
+    if is_random:
+        return (
+            f"{name} is still random when it evaluates, so no score or prediction would repeat; "
+            "give __call__ the argument training, and draw random numbers only if it is true"
+        )
+    if peeks:
+        return (
+            f"an output of {name} depends on a later token, so it would copy what it must predict. "
+            "Give attention causal=True, pad a convolution on the left only, and take no mean or "
+            "batch statistics over positions"
+        )
+    # With its weights perturbed, no row of logits sums to 1 by chance.
+    if np.allclose(np.sum(np.abs(outputs), -1), 1, atol=1e-3):
         return (
             f"{name} returns a softmax, and the loss and predict apply another, so it would learn "
             "badly and report wrong probabilities; return the logits"
         )
     return None
+
+
+def _forward(network: Network, training: bool, used: list[tf.Variable]) -> experiments.Forward:
+    """The network in one mode, run as the run will. The variables that it reads go into `used`."""
+
+    def call(inputs: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            outputs = network(inputs, training, ops.Key(0))
+        used.extend(tape.watched_variables())
+        return outputs
+
+    function: Callable[[tf.Tensor], tf.Tensor] = call
+    if network.settings.mode != "eager":
+        spec = network.input_spec(2 if training else None)
+        function = tf.function(call, autograph=False).get_concrete_function(spec)
+    return lambda inputs: function(tf.constant(inputs))
+
+
+def _check_shapes(network: Network, outputs: tf.Tensor, examples: Any) -> None:
+    name, task = network.settings.model, network.task
+    if len(named_variables(network.model)) != len(network.variables):
+        raise TfrawError(f"{name} makes variables when it is called; make them all in __init__")
+    if outputs.shape != (expected := (2, *task.output_shape)):
+        raise TfrawError(
+            f"for a batch of 2, {name} returns shape {outputs.shape}; "
+            f"expected outputs of shape {expected}"
+        )
+    batch = network.batch(examples.inputs, examples.targets)
+    with blamed_on(f"the loss of {network.settings.task}"):
+        losses = task.loss(outputs, batch.targets)
+    if np.shape(losses) != batch.weights.shape:
+        raise TfrawError(
+            f"for a batch of 2, the loss of {network.settings.task} has shape {np.shape(losses)}; "
+            f"expected one for each target, {batch.weights.shape}, so take no mean over the batch"
+        )
+    unsmoothed = replace(task, smoothing=0).loss(outputs, batch.targets)
+    if task.smoothing and np.array_equal(losses, unsmoothed):
+        raise TfrawError("`label_smoothing` does nothing, as your loss ignores self.smoothing")
 
 
 def _keras_layers(model: tf.Module) -> list[str]:
