@@ -60,6 +60,10 @@ class Workload:
         return self.settings.model == "gpt"
 
     @property
+    def outputs(self) -> int:
+        return self.dataset.preprocessing.task.output_shape[-1]
+
+    @property
     def parameters(self) -> int:
         if self.is_gpt:  # its plan has biases, which the model itself does without
             tokens = len(self.dataset.preprocessing.vocabulary)
@@ -90,10 +94,13 @@ class Workload:
         return self.settings.batch_size * (3 * sum(products) - unneeded)
 
 
-def follows_muon(shape: Sequence[int]) -> bool:
-    """Whether Muon orthogonalizes a variable of this shape, [..., outputs], as tfraw's does."""
+def follows_muon(shape: Sequence[int], outputs: int) -> bool:
+    """Whether Muon orthogonalizes a variable of this shape, [..., outputs], as tfraw's does.
+
+    In these networks, only the embedding and the last kernel have a side of `outputs`.
+    """
     sides = math.prod(shape[:-1]), shape[-1]
-    return min(sides) >= max(16, max(sides) / 16)
+    return outputs not in sides and min(sides) >= max(16, max(sides) / 16)
 
 
 def rotary_tables(length: int) -> tuple[np.ndarray, np.ndarray]:

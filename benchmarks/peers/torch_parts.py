@@ -61,9 +61,11 @@ class GPT(nn.Module):
 class Muon(torch.optim.AdamW):
     """With fused AdamW for vectors and thin matrices. `torch.optim.Muon` takes no convolution."""
 
-    def __init__(self, weights: Iterable[nn.Parameter], settings: Settings) -> None:
+    def __init__(self, weights: Iterable[nn.Parameter], settings: Settings, outputs: int) -> None:
         weights = list(weights)
-        self.kernels = {w: torch.zeros_like(w) for w in weights if follows_muon(w.shape[::-1])}
+        self.kernels = {
+            w: torch.zeros_like(w) for w in weights if follows_muon(w.shape[::-1], outputs)
+        }
         others = [w for w in weights if w not in self.kernels]
         groups = [
             {"params": [w for w in others if w.ndim > 1]},

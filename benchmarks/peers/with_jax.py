@@ -22,7 +22,6 @@ from benchmarks.workloads import (
     rotary_tables,
 )
 from tfraw.config.plan import Planned
-from tfraw.config.settings import Settings
 
 
 def trainers(work: Workload) -> Ways:
@@ -80,17 +79,18 @@ def _step(work: Workload, state: Any, batch: Any) -> Any:
     if settings.clip_norm:
         norm = jnp.sqrt(sum(jnp.sum(g * g) for g in jax.tree.leaves(gradients)))
         gradients = jax.tree.map(lambda g: g * jnp.minimum(1, settings.clip_norm / norm), gradients)
-    new = jax.tree.map(functools.partial(_update, settings, t), weights, gradients, mean, square)
+    new = jax.tree.map(functools.partial(_update, work, t), weights, gradients, mean, square)
     parts = jax.tree.transpose(jax.tree.structure(weights), None, new)
     return (*parts, t + 1), loss
 
 
-def _update(settings: Settings, t: Any, w: Any, g: Any, mean: Any, square: Any) -> Any:
+def _update(work: Workload, t: Any, w: Any, g: Any, mean: Any, square: Any) -> Any:
     """One variable and its slots, after the step."""
+    settings = work.settings
     rule, rate, direction = settings.optimizer, settings.learning_rate, g
     if rule in ("adamw", "muon"):
         w *= 1 - rate * settings.weight_decay
-    if rule == "muon" and follows_muon(w.shape):
+    if rule == "muon" and follows_muon(w.shape, work.outputs):
         mean = 0.9 * mean + g
         x = (g + 0.9 * mean).reshape(-1, w.shape[-1])
         direction = 0.2 * max(x.shape) ** 0.5 * _orthogonalized(x).reshape(w.shape)

@@ -23,7 +23,7 @@ def trainers(work: Workload) -> Ways:
         "adam": lambda weights: torch.optim.Adam(weights, settings.learning_rate, fused=True),
         "adamw": lambda weights: torch.optim.AdamW(weights, settings.learning_rate, fused=True),
         "rmsprop": lambda weights: torch.optim.RMSprop(weights, settings.learning_rate, alpha=0.9),
-        "muon": lambda weights: Muon(weights, settings),
+        "muon": lambda weights: Muon(weights, settings, work.outputs),
     }
     for name, model in _models(work):
         optimizer = rules[settings.optimizer](model.parameters())

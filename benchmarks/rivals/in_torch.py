@@ -64,7 +64,7 @@ def our_recipe(seed: int, name: str, book: str = "mnist", steps: str = "0") -> t
     def share(step: int) -> float:
         return min((step + 1) / warmup, (last - step) / (last - warmup))
 
-    seconds = _train(gradients, Muon(model.parameters(), recipe), share, last)
+    seconds = _train(gradients, Muon(model.parameters(), recipe, work.outputs), share, last)
     if work.is_gpt:
         return seconds, _loss(*_outputs(model, _tensors(dataset.validation)))
     return seconds, _accuracy(model, _tensors(dataset.test))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import tfraw
 from tests.ops.checking import assert_close, random
 from tfraw import TfrawError, ops
 from tfraw.models import GPT, Stack
@@ -64,3 +65,36 @@ def test_a_wrong_residual_is_explained(layers, message):
 def test_a_language_model_may_not_see_what_it_predicts():
     with pytest.raises(TfrawError, match="add :causal"):
         Stack((5,), (5, 9), layers="embedding8,attention2", vocabulary=9)
+
+
+class Bigram(tf.Module):
+    def __init__(self, input_shape, classes):
+        self.head, self.words = (
+            tf.Variable(tf.ones([32, classes])),
+            tf.Variable(tf.eye(classes, 32)),
+        )
+        self.middle = tf.Variable(tf.eye(32))
+
+    def __call__(self, ids):
+        return tf.gather(self.words, ids) @ self.middle @ self.head
+
+
+@pytest.mark.parametrize(
+    ("network", "by_adamw"),
+    [
+        ({"model": "gpt", "hidden": 32}, {"embedding", "output_kernel"}),
+        ({"layers": "embedding32,lstm16"}, {"embedding1/table", "output/layer/kernel"}),
+        ({"model": Bigram}, {"words", "head"}),
+    ],
+)
+def test_with_97_characters_muon_leaves_out_the_embedding_and_logits(tmp_path, network, by_adamw):
+    characters = [chr(code) for code in range(32, 127)]
+    (tmp_path / "text.txt").write_text("".join(np.random.default_rng(0).choice(characters, 5000)))
+    data = {"dataset": tmp_path / "text.txt", "task": "next_token", "max_length": 4}
+    training = tfraw.Training(
+        tfraw.prepare(tmp_path / "run", **network, **data, optimizer="muon", steps=2, mode="eager")
+    )
+    training.run()
+    optimizer = training.runner.optimizer
+    squares = zip(optimizer.names, optimizer.slots["square"], strict=True)  # only AdamW keeps these
+    assert {name for name, s in squares if len(s.shape) == 2 and np.any(s)} == by_adamw

@@ -219,3 +219,13 @@ def test_a_variable_as_the_learning_rate_is_read_at_every_step(rule):
     rate.assign(0.25)
     step()
     np.testing.assert_allclose(weights, [-0.75], rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["embedding", "words/table", "output_kernel", "output/kernel"])
+def test_muon_leaves_embeddings_and_logits_to_adamw(name):
+    gradient = tf.random.stateless_normal([97, 128], [0, 0])
+    named, hidden, twin = (tf.Variable(tf.ones([97, 128])) for _ in range(3))
+    Muon({name: named, "dense1/kernel": hidden}).apply([gradient] * 2)
+    AdamW([twin]).apply([gradient])
+    assert np.array_equal(named, twin)
+    assert not np.allclose(hidden, twin)

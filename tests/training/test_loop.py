@@ -51,7 +51,7 @@ def test_the_run_folder(mlp_run):
     config, result = (
         json.loads((mlp_run / f"{name}.json").read_text()) for name in ("config", "result")
     )
-    assert (config["format_version"], config["hidden"], config["classes"][3]) == (2, 32, "3")
+    assert (config["format_version"], config["hidden"], config["classes"][3]) == (3, 32, "3")
     assert {
         "steps",
         "parameters",
@@ -319,7 +319,7 @@ class TestResuming:
     @pytest.mark.parametrize(
         ("change", "message"),
         [
-            ({"format_version": 3}, "format_version 3"),
+            ({"format_version": 4}, "format_version 4"),
             ({"model": "mlp", "hidden": 4, "activation": "relu"}, "does not fit this model"),
             ({"seed": "x"}, "config.json is damaged"),
         ],

@@ -17,7 +17,7 @@ OPTIMIZERS = {  # each with the settings that are its own
     "rmsprop": (),
     "adam": ("beta1", "beta2"),
     "adamw": ("beta1", "beta2", "weight_decay"),
-    "muon": ("beta1", "beta2", "weight_decay"),
+    "muon": ("beta1", "beta2", "weight_decay", "orthogonalize_all"),
 }
 SCHEDULES = ("constant", "step", "cosine", "one_cycle", "triangular")
 TASKS = ("classify", "regress", "next_token", "reconstruct")
@@ -137,6 +137,7 @@ class Settings:
     beta1: float = update(0.9, FRACTION, "decay of Adam's mean gradient")
     beta2: float = update(0.999, FRACTION, "decay of Adam's mean squared gradient")
     weight_decay: float = update(0.01, AMOUNT, "of kernels in adamw and muon, per unit of rate")
+    orthogonalize_all: bool = update(False, SWITCH, "muon also takes the embedding and the logits")
     l1: float = update(0.0, AMOUNT, "add l1 * sum(|kernel|) to the loss")
     l2: float = update(0.0, AMOUNT, "add l2 * sum(kernel^2) to the loss")
     clip_norm: float | None = update(None, POSITIVE, "largest norm of all gradients together")

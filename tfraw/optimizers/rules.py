@@ -1,6 +1,8 @@
 """The update rules, each as its equations."""
 
 import math
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
@@ -102,15 +104,25 @@ class AdamW(Adam):
 class Muon(AdamW):
     """Momentum that moves a kernel equally far along each of its directions (Jordan et al., 2024).
 
-    A kernel is read as a matrix, [inputs, outputs]. Vectors and thin matrices, such as an
-    embedding table or the kernel of the logits, follow AdamW.
+    A kernel is read as a matrix, [inputs, outputs]. Vectors and thin matrices follow AdamW. So do
+    embedding tables and the kernel of the logits, whose rows or columns each belong to one token
+    or class: list them in `adamw`, or else they are known by their names.
     """
+
+    def __init__(
+        self, *args: Any, adamw: Iterable[tf.Variable] | None = None, **options: Any
+    ) -> None:
+        super().__init__(*args, **options)
+        if adamw is None:
+            named = zip(self.names, self.variables, strict=True)
+            adamw = [v for name, v in named if re.search("embedding|table|output", name)]
+        self.adamw_ids = tuple(map(id, adamw))
 
     def update(
         self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
     ) -> None:
         shape = [math.prod(variable.shape[:-1]), *variable.shape[-1:]]
-        if min(shape) < max(16, max(shape) / 16):
+        if id(variable) in self.adamw_ids or min(shape) < max(16, max(shape) / 16):
             super().update(variable, gradient, rate, *slots)
             return
         mean, _ = slots

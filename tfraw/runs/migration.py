@@ -2,11 +2,13 @@
 
 from typing import Any
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
-    return _from_format_1(document) if document["format_version"] == 1 else document
+    for migrate in (_from_format_1, _from_format_2)[document["format_version"] - 1 :]:
+        document = migrate(document)
+    return document
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
@@ -24,3 +26,8 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         "targets": targets,
         "preprocessing": {**data, **unsaved, "features": [], "pixel_source": "bytes", "rules": 1},
     }
+
+
+def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
+    """Its Muon went by shape alone, and the slots of a run that resumes must keep their meaning."""
+    return {**document, "orthogonalize_all": document["optimizer"] == "muon"}

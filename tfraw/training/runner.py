@@ -116,9 +116,19 @@ def optimizer_for(network: Network) -> optimizers.Optimizer:
         settings.decay,
     )
     options = {name: getattr(settings, name) for name in OPTIMIZERS.get(settings.optimizer, ())}
+    if settings.optimizer == "muon":
+        options["adamw"] = [] if options.pop("orthogonalize_all") else _first_and_last(network)
     rule = network.own.get("optimizer") or functools.partial(_RULES[settings.optimizer], **options)
     clipping: dict[str, Any] = {"clip_norm": settings.clip_norm} if settings.clip_norm else {}
     return rule(network.trainable, rate, **clipping)
+
+
+def _first_and_last(network: Network) -> list[tf.Variable]:
+    """The embedding, with a row for each token, and the kernel with a column for each output."""
+    tokens, outputs = len(network.preprocessing.vocabulary), network.task.output_shape[-1]
+    kernels = [v for v in network.variables.values() if len(v.shape) > 1]
+    tables = [v for v in kernels if v.shape[0] == tokens]
+    return tables[:1] + [v for v in kernels if v.shape[-1] == outputs][-1:]
 
 
 def pace(chunks: list[tuple[int, float]]) -> float:
