@@ -148,3 +148,16 @@ def test_a_run_whose_model_is_now_refused_still_opens(tmp_path):
 
     with pytest.warns(TfrawWarning, match="random when it evaluates"):
         assert tfraw.open_run(train(tmp_path, model=Logistic, steps=2), Noisy).step == 2
+
+
+@pytest.mark.parametrize(
+    "edit", [{"learning_rate": 0.01}, {"batch_size": 7}, {"l2": 0.1}, {"momentum": 0.5}]
+)
+def test_a_run_does_not_resume_with_an_edited_setting(mlp_run, tmp_path, edit):
+    run = shutil.copytree(mlp_run, tmp_path / "run")
+    config = json.loads((run / "config.json").read_text())
+    (run / "config.json").write_text(json.dumps(config | edit))
+    ((name, value),) = edit.items()
+    with pytest.raises(TfrawError, match=f"has {name} {value}.*trained with {config[name]}"):
+        tfraw.train(run, resume=True, steps=310)
+    assert (run / "result.json").exists()

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from tfraw.config.parsing import parse
-from tfraw.config.recipes import OWN_NETWORK, RECIPES, is_own_model, layers_of
-from tfraw.config.settings import OPTIMIZERS, TASKS, Settings, check_names, is_stand_in
+from tfraw.config.recipes import OWN_NETWORK, RECIPES, layers_of
+from tfraw.config.settings import OPTIMIZERS, TASKS, Settings, check_names, is_custom, is_stand_in
 from tfraw.config.words import KINDS
 from tfraw.errors import TfrawError, unknown
 
@@ -64,7 +64,7 @@ def check_saved(settings: Settings) -> None:
 def _recipe_of(model: str) -> Settings:
     if model in RECIPES:
         return RECIPES[model].settings
-    if model == "stack" or is_own_model(str(model)):
+    if model == "stack" or is_custom(str(model)):
         return OWN_NETWORK
     if str(model).endswith(".py"):
         raise TfrawError(f"`model={model}` names no class; write it as `model={model}:MyNet`")
@@ -92,7 +92,7 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
     model = settings.model
     if model == "stack" and not settings.layers:
         raise TfrawError("a stack needs its `layers`, such as `layers=dense128,relu`")
-    if settings.layers and is_own_model(model):
+    if settings.layers and is_custom(model):
         raise TfrawError(f"`layers` does not apply to {model}, which defines its own; drop one")
     for name in _SIZES:
         if name in given and (settings.layers or getattr(recipe, name) is None):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tfraw.config.parsing import parse
-from tfraw.config.settings import Settings, is_stand_in
+from tfraw.config.settings import Settings, is_custom
 
 
 @dataclass(frozen=True)
@@ -208,14 +208,9 @@ def inputs_of(settings: Settings) -> tuple[str | None, str | None]:
     return None, "features" if settings.model == "table" else None
 
 
-def is_own_model(model: str) -> bool:
-    """Whether the name stands for a `tf.Module` of the user's, in a file or passed from Python."""
-    return ".py:" in model or is_stand_in(model)
-
-
 def layers_of(settings: Settings) -> str | None:
     """The network as a stack, the hand-written ones included; None for the user's own module."""
-    if settings.layers or is_own_model(settings.model):
+    if settings.layers or is_custom(settings.model):
         return settings.layers
     if settings.model == "gpt":  # much the same, for its sizes
         width = settings.hidden or 0

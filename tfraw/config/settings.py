@@ -195,3 +195,8 @@ def stand_in(thing: object) -> str:
 
 def is_stand_in(name: str | None) -> bool:
     return name is not None and name.startswith("<") and name.endswith(">")
+
+
+def is_custom(name: str | None) -> bool:
+    """Whether a model's or task's name stands for the user's code, in a file or from Python."""
+    return ".py:" in (name or "") or is_stand_in(name)

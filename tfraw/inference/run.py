@@ -6,8 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw.config.recipes import is_own_model
-from tfraw.config.settings import Settings, is_stand_in, stand_in
+from tfraw.config.settings import Settings, is_custom, is_stand_in, stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
 from tfraw.errors import TfrawError
@@ -80,7 +79,7 @@ def open_run(run: RunLike, model: Any = None, task: Any = None) -> Run:
     folder = RunFolder(run)
     config = folder.read_config()
     settings = config.settings
-    if model is not None and not is_own_model(settings.model):
+    if model is not None and not is_custom(settings.model):
         raise TfrawError(
             f"`model` is only for a run of your own module, and this one trained {settings.model}; "
             "drop it"

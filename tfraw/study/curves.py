@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tfraw.config.parsing import parse
-from tfraw.config.recipes import is_own_model
-from tfraw.config.settings import Settings
+from tfraw.config.settings import Settings, is_custom
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Validation
 
@@ -44,7 +43,7 @@ def only_in_training(settings: Settings, measure: str) -> list[str]:
         "dropout": "dropout" in kinds,
         "each batch's own statistics": "batch_norm" in kinds,
         "warped pictures": settings.shift or settings.rotate or settings.scale or settings.flip,
-        "whatever your model does in training only": is_own_model(settings.model),
+        "whatever your model does in training only": is_custom(settings.model),
     }
     return [name for name, applies in differences.items() if applies]
 

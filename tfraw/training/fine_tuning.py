@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfraw.config.recipes import is_own_model
-from tfraw.config.settings import Settings, is_stand_in
+from tfraw.config.settings import Settings, is_custom, is_stand_in
 from tfraw.data import splitting
 from tfraw.data.dataset import Dataset
 from tfraw.errors import TfrawError
@@ -26,10 +25,10 @@ _MOST_SEEN = 0.01  # of a held-out split; real data sets hold a few copies
 def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
     """What was given, with the network of the run in `init_from`, and its seed and task."""
     old = source.settings
-    if is_own_model(old.model) and not is_own_model(given.get("model", "")):
+    if is_custom(old.model) and not is_custom(given.get("model", "")):
         raise TfrawError(f"{given['init_from']} trained your own module; give it again, as `model`")
     fixed = {name: getattr(old, name) for name in (*_NETWORK, *_ENCODING, *_COLUMNS)}
-    if is_own_model(old.model):
+    if is_custom(old.model):
         del fixed["model"]
     for name, value in fixed.items():
         if given.get(name, value) != value:

@@ -12,8 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfraw import devices, models, ops
-from tfraw.config.recipes import is_own_model
-from tfraw.config.settings import Settings
+from tfraw.config.settings import Settings, is_custom
 from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError, TfrawWarning, listed
 from tfraw.layers import BatchNorm, named_variables
@@ -47,7 +46,7 @@ class Network:
         will_train: bool = False,
     ) -> None:
         self.settings, self.preprocessing, self.dtype = settings, preprocessing, dtype
-        self.own, self.is_own = own or {}, is_own_model(settings.model)
+        self.own, self.is_own = own or {}, is_custom(settings.model)
         fitted = {**vars(preprocessing.task), "smoothing": settings.label_smoothing}
         self.task: Task = self.own.get("task", type(preprocessing.task))(**fitted)
         self.model = self._build()

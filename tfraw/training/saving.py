@@ -1,5 +1,6 @@
 """What the loop writes to the run folder, and finds again, to go on as if it had never stopped."""
 
+import json
 import math
 import platform
 import time
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfraw.errors import DamagedError, NotFiniteError, TfrawWarning
+from tfraw.errors import DamagedError, NotFiniteError, TfrawError, TfrawWarning
 from tfraw.layers import named_variables
 from tfraw.runs.checkpoints import Checkpoints
 from tfraw.runs.folder import RUNS, RunFolder
@@ -19,7 +20,7 @@ from tfraw.training import fine_tuning
 from tfraw.training.early_stopping import EarlyStopping
 from tfraw.training.runner import StepRunner, norm, pace
 from tfraw.training.scoring import Evaluator
-from tfraw.training.setup import Setup
+from tfraw.training.setup import Setup, fixed_settings
 from tfraw.training.tensorboard import Board
 from tfraw.version import VERSION
 
@@ -41,6 +42,7 @@ class Saver:
         optimizer, model, probe = runner.optimizer, self.network.model, evaluator.probe
         self._progress = {name: tf.Variable(value) for name, value in self._counters().items()}
         state = {"slots": optimizer.slots, "step": optimizer.step, "progress": self._progress}
+        state["settings"] = self._trained_with = tf.Variable(self._fixed_settings())
         known = {id(each) for each in tf.nest.flatten([state, self.network.variables])}
         own = {name: v for name, v in named_variables(optimizer).items() if id(v) not in known}
         self.latest = Checkpoints(self.folder.checkpoints, model, probe, **state, own_optimizer=own)
@@ -173,7 +175,21 @@ class Saver:
                 warnings.warn(message, TfrawWarning, stacklevel=2)
                 return None
         step = self.restore()
+        was, now = json.loads(self._trained_with.numpy()), json.loads(self._fixed_settings())
+        for name in sorted(name for name in was.keys() & now.keys() if was[name] != now[name]):
+            raise TfrawError(
+                f"{self.folder.path / 'config.json'} has {name} {now[name]}, and its checkpoint "
+                f"was trained with {was[name]}; a resumed run keeps its settings, so undo the "
+                f"edit, or start a new run with `init_from={self.folder.path}`"
+            )
         return result if result and result.steps == step else None
+
+    def _fixed_settings(self) -> str:
+        """For the checkpoint to hold, since anyone can edit config.json."""
+        fixed = fixed_settings(self.settings)
+        del fixed["mode"]  # several devices change it
+        has_length = self.settings.schedule != "constant"
+        return json.dumps(fixed | {"steps": self.settings.steps if has_length else None})
 
     def _counters(self) -> dict[str, Any]:
         return {

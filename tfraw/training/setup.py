@@ -5,7 +5,7 @@ So a mistake in any of them is reported at once.
 
 import math
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from tfraw import extras
 from tfraw.config import recipes
 from tfraw.config.overrides import adapted, for_its_length, resolve
 from tfraw.config.plan import plan, require_memory
-from tfraw.config.settings import Settings, check_names, is_stand_in, stand_in
+from tfraw.config.settings import Settings, check_names, is_custom, is_stand_in, stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
 from tfraw.errors import TfrawError
@@ -24,7 +24,7 @@ from tfraw.training import fine_tuning
 from tfraw.training.distributed import workers
 
 # These say where and for how long a run goes on, not what it computes. The data may move, because
-# its fingerprints are checked, and so may the file of a user's model.
+# its fingerprints are checked.
 _MAY_CHANGE = (
     "steps",
     "epochs",
@@ -197,6 +197,14 @@ def _in_steps(settings: Settings, given: dict[str, Any], examples: int) -> Setti
     )
 
 
+def fixed_settings(settings: Settings) -> dict[str, Any]:
+    """Those that decide what a run computes, and so must be the same when it resumes."""
+    fixed = {name: value for name, value in asdict(settings).items() if name not in _MAY_CHANGE}
+    for name in ("model", "task"):  # the file of a custom one may move
+        fixed[name] = "custom" if is_custom(fixed[name]) else fixed[name]
+    return fixed | {"validate_every": settings.validate_every if settings.patience else None}
+
+
 def _resumed(saved: Settings, given: dict[str, Any]) -> Settings:
     """The run's own settings, with the changes that a resumed run may make."""
     if "steps" in given and "epochs" in given:
@@ -205,12 +213,10 @@ def _resumed(saved: Settings, given: dict[str, Any]) -> Settings:
         {"steps": None, "epochs": None} if "steps" in given or "epochs" in given else {}
     )
     settings = replace(saved, **{**length, **given})
+    before, after = fixed_settings(saved), fixed_settings(settings)
     for name in given:
-        was, now = getattr(saved, name), getattr(settings, name)
-        if name == "model" and recipes.is_own_model(was) and recipes.is_own_model(now):
-            continue
-        may_change = name in _MAY_CHANGE or (name == "validate_every" and not saved.patience)
-        if was != now and not may_change:
+        if before.get(name) != after.get(name):
+            was, now = getattr(saved, name), getattr(settings, name)
             raise TfrawError(
                 f"this run has `{name}={was}`, not {now}; "
                 f"a resumed run keeps its settings, so drop `{name}` or start a new run"
