@@ -84,9 +84,7 @@ def test_a_task_of_your_own_brings_its_loss(tmp_path):
     run = tfraw.open_run(result, task=NinthDecile)
     assert np.mean(Y[:600] < values(run, X[:600])) == pytest.approx(0.9, abs=0.02)
     assert tfraw.evaluate(run, DATA).loss == result.test_loss
-    with pytest.raises(TfrawError, match="task=YourTask"):
-        tfraw.evaluate(result, DATA)
-    with pytest.raises(TfrawError, match="task is <NinthDecile>"):
+    with pytest.raises(TfrawError, match="task is NinthDecile, not Regress"):
         tfraw.open_run(result, task=Regress)
 
 

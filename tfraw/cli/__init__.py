@@ -112,6 +112,7 @@ def _parse(words: list[str]) -> tuple[ModuleType, list[str], dict[str, Any]] | N
 
         cache.progress_bar = terminal.progress_bar
     dataset = options.get("dataset", "mnist")  # tensorflow-datasets would import it, noisily
-    if command.ARGUMENTS or (dataset != "mnist" and not os.path.exists(dataset)):
+    has_code = ".py:" in options.get("task", "")  # and so would a custom task's file
+    if command.ARGUMENTS or has_code or (dataset != "mnist" and not os.path.exists(dataset)):
         startup.import_tensorflow()
     return command, arguments, options

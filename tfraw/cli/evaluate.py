@@ -19,7 +19,7 @@ def define(flags: Parser) -> None:
     flags.add("split", one_of("train", "validation", "test"), "the examples to score; unset, test")
     flags.add("as_is", SWITCH, "only resize picture files; do not look for a digit in them")
     flags.add("sheet", TEXT, "save some pictures beside their reconstructions")
-    flags.add_own_model()
+    flags.add_custom_code()
     flags.add_settings(("dataset", *READING))
 
 

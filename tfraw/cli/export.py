@@ -21,11 +21,11 @@ def define(flags: Parser) -> None:
         "unset, by --output's suffix, or saved_model",
     )
     flags.add("output", TEXT, "a new file, or a new folder for saved_model; unset, inside the run")
-    flags.add_own_model()
+    flags.add_custom_code()
 
 
-def run(folder: str, model: str | None = None, **options: Any) -> Any:
-    opened = tfraw.open_run(folder, model)  # while warnings still show
+def run(folder: str, model: str | None = None, task: str | None = None, **options: Any) -> Any:
+    opened = tfraw.open_run(folder, model, task)  # while warnings still show
     with startup.silenced():  # the converters write straight to the terminal
         return tfraw.export(opened, **options)
 

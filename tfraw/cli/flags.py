@@ -114,8 +114,9 @@ class Parser:
             name for name, each in SETTINGS.items() if each.metadata["group"] in groups
         )
 
-    def add_own_model(self) -> None:
-        self.add("model", TEXT, "for a run of your own module: my_net.py:MyNet again")
+    def add_custom_code(self) -> None:
+        self.add("model", TEXT, "for a run of a custom model: my_net.py:MyNet again")
+        self.add("task", TEXT, "for a run of a custom task: my_task.py:MyTask again")
 
     def parse(self, words: list[str]) -> tuple[list[str], dict[str, Any]]:
         try:

@@ -20,7 +20,7 @@ def define(flags: Parser) -> None:
         "temperature", AMOUNT, "0 takes the likeliest character, 1 follows the model; unset, 0.8"
     )
     flags.add("seed", WHOLE, "another seed gives another text")
-    flags.add_own_model()
+    flags.add_custom_code()
 
 
 def run(folder: str, **options: Any) -> dict[str, str]:

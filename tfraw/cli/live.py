@@ -19,7 +19,7 @@ ARGUMENTS = "RUN"
 
 def define(flags: Parser) -> None:
     flags.add("port", WHOLE, "the port on this computer; unset, any that is free")
-    flags.add_own_model()
+    flags.add_custom_code()
 
 
 def run(folder: str, **options: Any) -> dict[str, str]:

@@ -22,7 +22,7 @@ def define(flags: Parser) -> None:
     flags.add("sheet", TEXT, "save a picture of what the model saw, with its top guesses")
     flags.add("submission", TEXT, "save a CSV of ids and labels, as Kaggle takes")
     flags.add("as_is", SWITCH, "only resize pictures; do not look for a digit in them")
-    flags.add_own_model()
+    flags.add_custom_code()
     flags.add_settings(("label_column", "encoding"))
 
 

@@ -13,7 +13,7 @@ ARGUMENTS = "RUN"
 
 
 def define(flags: Parser) -> None:
-    flags.add_own_model()
+    flags.add_custom_code()
 
 
 def run(folder: str, **options: Any) -> dict[str, Any]:

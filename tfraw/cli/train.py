@@ -42,8 +42,8 @@ def run(**options: Any) -> Result | None:
 
     training = tfraw.Training(setup)
     task, is_chief = training.network.task, training.cluster.is_chief
-    # The run is named again in each hint, with its model if that is the user's own.
-    own = f" --model={shlex.quote(setup.own['model'])}" if setup.own else ""
+    # The run is named again in each hint, with its custom model and task.
+    own = "".join(f" --{name}={shlex.quote(code)}" for name, code in setup.own.items())
     folder = shlex.quote(str(training.saver.folder.path))
     try:
         with terminal.progress_bar(setup.settings.model, setup.settings.steps or 0) as move:

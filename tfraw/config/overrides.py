@@ -110,7 +110,7 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
 def _check_training(given: dict[str, Any], settings: Settings) -> None:
     if settings.optimizer not in OPTIMIZERS and not is_stand_in(settings.optimizer):
         raise unknown("optimizer", settings.optimizer, OPTIMIZERS)
-    if settings.task not in (None, *TASKS) and not is_stand_in(settings.task):
+    if settings.task not in (None, *TASKS) and not is_custom(settings.task):
         raise unknown("`task`", settings.task or "", TASKS)
     for name in ("label_smoothing", "target_class"):
         if settings.task == "regress" and given.get(name):

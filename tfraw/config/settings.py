@@ -107,7 +107,7 @@ class Settings:
     init_from: str | None = network(None, TEXT, "a run whose network and weights to start from")
     freeze: str | None = network(None, TEXT, "layers that do not learn, such as conv1,conv2")
 
-    task: str | None = data(None, TEXT, f"what is learnt: {'|'.join(TASKS)}")
+    task: str | None = data(None, TEXT, f"what is learnt: {'|'.join(TASKS)}, or FILE.py:CLASS")
     dataset: str = data("mnist", TEXT, "mnist, a file, a folder or a tensorflow-datasets name")
     data_dir: str | None = data(None, TEXT, "where tensorflow-datasets keeps its files")
     max_examples: int | None = data(None, COUNT, "read at most this many examples of each split")

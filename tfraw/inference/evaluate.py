@@ -37,6 +37,7 @@ def evaluate(
     model: Any = None,
     as_is: bool = False,
     sheet: str | os.PathLike[str] | None = None,
+    task: Any = None,
     **reading: Any,
 ) -> Evaluation:
     """Evaluate a run on its own test split, or on another `dataset`, matching classes by name.
@@ -55,7 +56,7 @@ def evaluate(
         name = next(iter(reading), "as_is")
         raise TfrawError(f"`{name}` is for reading another `dataset`; drop it, or give one")
     sheet = sheet and sheets.new_path(sheet)
-    run = open_run(run, model)
+    run = open_run(run, model, task)
     if sheet and not run.task.labels_are_inputs:
         raise TfrawError("`sheet` shows reconstructions; for this run, predict has a `sheet`")
     if dataset is None:

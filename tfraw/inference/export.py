@@ -36,6 +36,7 @@ def export(
     format: str | None = None,
     output: str | os.PathLike[str] | None = None,
     model: Any = None,
+    task: Any = None,
 ) -> Export:
     """Write a run as saved_model, tflite, onnx or npz; unset, the suffix of `output` decides.
 
@@ -47,7 +48,7 @@ def export(
     if format not in _WRITERS:
         raise unknown("`format`", format, _WRITERS)
     extras.require(format)
-    run = open_run(run, model)
+    run = open_run(run, model, task)
     is_folder = format == "saved_model"
     path = new_file(output or run.folder.path / (format if is_folder else f"model.{format}"))
     description = path / "tfraw.json" if is_folder else new_file(f"{path}.json")

@@ -28,6 +28,7 @@ def generate(
     temperature: float = 0.8,
     seed: int = 0,
     model: Any = None,
+    task: Any = None,
 ) -> str:
     """The prompt and `length` more characters. At temperature 0 each is simply the likeliest."""
     COUNT.check("length", length)
@@ -35,7 +36,7 @@ def generate(
     WHOLE.check("seed", seed)
     if length > _MOST_CHARACTERS:
         raise TfrawError(f"`length` is {length:,}; the most is {_MOST_CHARACTERS:,}")
-    run = open_run(run, model)
+    run = open_run(run, model, task)
     vocabulary = run.preprocessing.vocabulary
     if run.preprocessing.kind != "characters":
         raise TfrawError(

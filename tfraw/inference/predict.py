@@ -45,6 +45,7 @@ def predict(
     sheet: str | os.PathLike[str] | None = None,
     submission: str | os.PathLike[str] | None = None,
     model: Any = None,
+    task: Any = None,
     label_column: str | None = None,
     encoding: str | None = None,
 ) -> list[Prediction]:
@@ -54,7 +55,7 @@ def predict(
     `sheet` saves a picture of what the model saw, and `submission` a CSV of ids and labels.
     """
     sheet, submission = sheet and sheets.new_path(sheet), submission and new_file(submission)
-    run = open_run(run, model)
+    run = open_run(run, model, task)
     data = run.preprocessing
     if data.kind == "characters":
         raise TfrawError("this run predicts characters, not classes; use generate")

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw.config.settings import Settings, is_custom, is_stand_in, stand_in
+from tfraw.config.settings import Settings, is_stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
 from tfraw.errors import TfrawError
@@ -16,6 +16,7 @@ from tfraw.tasks import Task
 from tfraw.training import trained
 from tfraw.training.network import Network
 from tfraw.training.scoring import Evaluator
+from tfraw.training.setup import require_custom_code
 
 
 @dataclass(frozen=True)
@@ -71,23 +72,14 @@ RunLike = Run | str | os.PathLike[str]
 def open_run(run: RunLike, model: Any = None, task: Any = None) -> Run:
     """Rebuild a run's network and load its weights. No training data is needed.
 
-    A run of your own model needs `model` again: its class, or `my_net.py:MyNet`. One of your own
-    task needs that `task`. Nothing that the folder itself names is ever executed.
+    A custom `model` or `task` must be given again, as its class or as `FILE.py:CLASS`, unless `run`
+    is the result that `train` returned. Nothing that the folder itself names is ever executed.
     """
     if isinstance(run, Run):
         return run
     folder = RunFolder(run)
     config = folder.read_config()
-    settings = config.settings
-    if model is not None and not is_custom(settings.model):
-        raise TfrawError(
-            f"`model` is only for a run of your own module, and this one trained {settings.model}; "
-            "drop it"
-        )
-    if (settings.task if is_stand_in(settings.task) else None) != (task and stand_in(task)):
-        raise TfrawError(
-            f"this run's task is {settings.task}; open a run of your own task, and no other, from "
-            "Python as open_run(run, task=YourTask), and pass that on"
-        )
-    own = {name: each for name, each in (("model", model), ("task", task)) if each is not None}
+    given = {name: each for name, each in (("model", model), ("task", task)) if each is not None}
+    own = {**(getattr(run, "custom_code", None) or {}), **given}
+    require_custom_code(config.settings, own)
     return Run(folder, config, *trained.load(folder, config, own))

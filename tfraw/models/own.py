@@ -16,12 +16,12 @@ from tfraw.errors import TfrawError, unknown
 from tfraw.layers.layer import accepted, parameters_of
 
 
-def load_from_file(name: str) -> Callable[..., tf.Module]:
+def load_from_file(name: str, flag: str = "model") -> Callable[..., Any]:
     """Run the file of `my_net.py:MyNet`, and return the class, or the function, of that name."""
     file, _, class_name = name.rpartition(":")
     path = Path(os.path.expanduser(file)).resolve()
     if not path.is_file():
-        raise TfrawError(f"there is no file {file}; `model` takes FILE.py:CLASS")
+        raise TfrawError(f"there is no file {file or name}; `{flag}` takes FILE.py:NAME")
     spec = importlib.util.spec_from_file_location(f"tfraw_own_{path.stem}", path)
     if spec is None or spec.loader is None:
         raise TfrawError(f"{file} is not a Python source file")
@@ -37,7 +37,6 @@ def load_from_file(name: str) -> Callable[..., tf.Module]:
 
 
 def build(
-    name: str,
     maker: Any,
     input_shape: tuple[int, ...],
     classes: int,
@@ -46,12 +45,6 @@ def build(
     vocabulary: tuple[str, ...],
 ) -> tf.Module:
     """Call a class with the arguments that it takes. A module already built is used as it is."""
-    if maker is None:
-        example = f"`model={name}`" if ".py:" in name else "model= from Python, built as it was"
-        raise TfrawError(
-            "this run trained your own model, and tfraw runs no code unless you name it; "
-            f"add {example}"
-        )
     maker = load_from_file(maker) if isinstance(maker, str) else maker
     if isinstance(maker, tf.Module):
         return maker

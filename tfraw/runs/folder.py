@@ -117,7 +117,8 @@ class RunFolder:
         if not (self.path / "result.json").exists():
             return None
         with self.reading("result.json") as text:
-            return msgspec.convert({**json.loads(text), "run_dir": self.path}, Result)
+            unsaved = {"run_dir": self.path, "custom_code": None}  # the file must not name code
+            return msgspec.convert({**json.loads(text), **unsaved}, Result)
 
     def write_json(self, name: str, document: Any) -> None:
         self._replace(name, (json.dumps(document, indent=2) + "\n").encode())

@@ -123,10 +123,13 @@ class Result:
     best_step: int | None = None  # with `patience`, the step whose weights were kept
     test_precision: float | None = None  # with `target_class`, of that class
     test_recall: float | None = None
+    # Only in the process that trained it: the classes of a custom model and task.
+    custom_code: Any = field(default=None, compare=False, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         """The folder's own path is left out, so that the folder can move."""
-        return {k: v for k, v in asdict(self).items() if v is not None and k != "run_dir"}
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        return {name: value for name, value in values.items() if value is not None}
 
     def __fspath__(self) -> str:
         """A result can stand wherever its run folder is asked for."""

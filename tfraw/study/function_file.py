@@ -12,10 +12,7 @@ from tfraw.models import own
 
 def opened(name: str, files: Sequence[str]) -> tuple[Any, ...]:
     """The function of `FILE.py:NAME`, and then the array in each of `files`."""
-    file = name.rpartition(":")[0]
-    if not Path(file).expanduser().is_file():
-        raise TfrawError(f"there is no file {file or name}; `function` takes FILE.py:NAME")
-    return (own.load_from_file(name), *map(_array, files))
+    return (own.load_from_file(name, "function"), *map(_array, files))
 
 
 def _array(file: str) -> np.ndarray:

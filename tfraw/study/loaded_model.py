@@ -19,7 +19,8 @@ from tfraw.tasks import Classify, NextToken
 from tfraw.training.network import Network
 from tfraw.training.setup import separate, with_data
 
-_HOW_IT_RUNS = ("model", "mode", "plain", "precision", "batch_size")  # all that a run may change
+# All that a tool may change about a run.
+_HOW_IT_RUNS = ("model", "task", "mode", "plain", "precision", "batch_size")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
     if run is not None:
         if fixed := [name for name in given if name not in _HOW_IT_RUNS]:
             raise TfrawError(f"a run has its own `{fixed[0]}`; drop it, or leave out the run")
-        opened = open_run(run, objects.get("model", given.pop("model", None)))
+        custom = (objects.get(name, given.pop(name, None)) for name in ("model", "task"))
+        opened = open_run(run, *custom)
         if given.get("plain"):
             given.setdefault("mode", "graph")
         return LoadedModel(opened.network.with_settings(**given), opened.dataset)

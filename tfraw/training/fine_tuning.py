@@ -42,7 +42,7 @@ def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
             f"{given['init_from']} was trained on; drop it"
         )
     defaults = {name: fixed.get(name) for name in _NETWORK}
-    defaults |= {"seed": old.seed, "task": None if is_stand_in(old.task) else old.task}
+    defaults |= {"seed": old.seed, "task": None if is_custom(old.task) else old.task}
     return {name: value for name, value in (defaults | given).items() if value is not None}
 
 

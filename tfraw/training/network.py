@@ -48,7 +48,9 @@ class Network:
         self.settings, self.preprocessing, self.dtype = settings, preprocessing, dtype
         self.own, self.is_own = own or {}, is_custom(settings.model)
         fitted = {**vars(preprocessing.task), "smoothing": settings.label_smoothing}
-        self.task: Task = self.own.get("task", type(preprocessing.task))(**fitted)
+        task = self.own.get("task", type(preprocessing.task))
+        task = own_models.load_from_file(task, "task") if isinstance(task, str) else task
+        self.task: Task = task(**fitted)
         self.model = self._build()
         self.forward = own_models.adapted(self.model) if self.is_own else self.model
         self.variables = named_variables(self.model)
@@ -147,7 +149,7 @@ class Network:
         settings, data, outputs = self.settings, self.preprocessing, self.task.output_shape
         sizes = data.shape, outputs[-1], settings.seed, self.dtype
         if self.is_own:
-            return own_models.build(settings.model, self.own.get("model"), *sizes, data.vocabulary)
+            return own_models.build(self.own["model"], *sizes, data.vocabulary)
         if settings.layers:
             options: dict[str, Any] = {
                 "layers": settings.layers,

@@ -22,19 +22,19 @@ def flaw_of(network: Network) -> str | None:
     name, examples = network.settings.model, network.preprocessing.made_up_split(2)
     network = network.with_settings(precision="float32")
     used: list[tf.Variable] = []
-    with blamed_on(f"running {name} in {network.dtype.name}"):
-        with experiments.perturbed(network.variables):
-            with experiments.wrong_modes(training=True) as left_off:
-                (in_training := _forward(network, True, used))(examples.inputs)
-            with experiments.wrong_modes(training=False) as left_on:
-                outputs = (in_evaluation := _forward(network, False, used))(examples.inputs)
-            _check_shapes(network, outputs, examples)
-            is_random = experiments.is_random(in_evaluation, examples.inputs)
-            peeks = network.task.is_causal and any(
-                experiments.sees_later_tokens(forward, examples.inputs, len(network.task.classes))
-                for forward in (in_evaluation, in_training)
-                if not experiments.is_random(forward, examples.inputs)
-            )
+    running = blamed_on(f"running {name} in {network.dtype.name}")
+    with running, experiments.perturbed(network.variables):
+        with experiments.wrong_modes(training=True) as left_off:
+            (in_training := _forward(network, True, used))(examples.inputs)
+        with experiments.wrong_modes(training=False) as left_on:
+            outputs = (in_evaluation := _forward(network, False, used))(examples.inputs)
+        _check_shapes(network, outputs, examples)
+        is_random = experiments.is_random(in_evaluation, examples.inputs)
+        peeks = network.task.is_causal and any(
+            experiments.sees_later_tokens(forward, examples.inputs, len(network.task.classes))
+            for forward in (in_evaluation, in_training)
+            if not experiments.is_random(forward, examples.inputs)
+        )
 
     if left_off or left_on:
         return (

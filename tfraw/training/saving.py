@@ -5,6 +5,7 @@ import math
 import platform
 import time
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -157,6 +158,7 @@ class Saver:
             step_ms=round(1000 * pace(chunks[1:] or chunks or [(step, self._stopped)]), 4),
             best_step=self.early_stopping.best_step if self.early_stopping else None,
             **figures,
+            custom_code=self._custom_code(),
         )
         self.folder.write_json("result.json", result.to_json())
         return result
@@ -182,7 +184,13 @@ class Saver:
                 f"was trained with {was[name]}; a resumed run keeps its settings, so undo the "
                 f"edit, or start a new run with `init_from={self.folder.path}`"
             )
-        return result if result and result.steps == step else None
+        is_finished = result and result.steps == step
+        return replace(result, custom_code=self._custom_code()) if result and is_finished else None
+
+    def _custom_code(self) -> dict[str, Any]:
+        """Not a built module, whose weights opening the run would overwrite."""
+        own = {name: self.setup.own.get(name) for name in ("model", "task")}
+        return {name: x for name, x in own.items() if x and not isinstance(x, tf.Module)}
 
     def _fixed_settings(self) -> str:
         """For the checkpoint to hold, since anyone can edit config.json."""

@@ -5,6 +5,7 @@ So a mistake in any of them is reported at once.
 
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,9 @@ def prepare(
         (folder or RunFolder(RUNS)).require_writable()
         if folder and not config:
             folder.require_vacant()
-    for name in ("dataset", "optimizer", "task"):
+    if config:
+        require_custom_code(config.settings, objects)
+    for name in ("dataset", "optimizer"):
         if is_stand_in(getattr(settings, name)) and name not in objects:
             raise TfrawError(f"this run's {name} was passed from Python; pass it again, as {name}=")
 
@@ -108,8 +111,7 @@ def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
         if not isinstance(given.get(name, ""), str)
     }
     given.update({name: stand_in(thing) for name, thing in objects.items()})
-    if ".py:" in given.get("model", ""):
-        objects["model"] = given["model"]
+    objects |= {name: given[name] for name in ("model", "task") if ".py:" in given.get(name, "")}
     if isinstance(given.get("target_class"), int):
         given["target_class"] = str(given["target_class"])
     for name in (
@@ -124,6 +126,28 @@ def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     return given, objects
 
 
+def require_custom_code(settings: Settings, objects: Mapping[str, Any]) -> None:
+    """A run's custom model and task must be named again, since no file of a run is ever run."""
+    for name in ("model", "task"):
+        if is_custom(saved := getattr(settings, name)) and name not in objects:
+            example = saved if ".py:" in saved else f"FILE.py:{_class_name(saved)}"
+            raise TfrawError(
+                f"this run has a custom {name}, and tfraw runs no code unless you name it; "
+                f"add `{name}={example}`, or from Python pass it as it was passed then"
+            )
+        if not is_custom(saved) and name in objects:
+            raise TfrawError(f"this run's {name} is {saved}, not a custom one; drop `{name}`")
+    # A model that computes something else is found out by its outputs, but a loss is not.
+    if "task" in objects:
+        given = _class_name(separate({"task": objects["task"]})[0]["task"])
+        if given != (saved := _class_name(str(settings.task))):
+            raise TfrawError(f"this run's task is {saved}, not {given}; name that as `task`")
+
+
+def _class_name(name: str) -> str:
+    return name.strip("<>").rpartition(":")[2]
+
+
 def with_data(
     settings: Settings,
     given: dict[str, Any],
@@ -136,6 +160,10 @@ def with_data(
     `like` is the encoding of the run that is fine-tuned, or resumed with its settings settled.
     """
     dataset, task = own.pop("dataset", None), own.get("task")
+    if isinstance(task, str):
+        from tfraw.models.own import load_from_file
+
+        task = load_from_file(task, "task")
     if task and not (isinstance(task, type) and issubclass(task, tuple(TASKS.values()))):
         raise TfrawError("`task` must be a name, or a subclass of one of tfraw.tasks")
     name = getattr(task, "name", settings.task)

@@ -57,14 +57,14 @@ class _Quiet(serving.WSGIRequestHandler):
         """A line for every stroke would bury the address."""
 
 
-def live(run: RunLike, port: int = 0, model: Any = None) -> Live:
+def live(run: RunLike, port: int = 0, model: Any = None, task: Any = None) -> Live:
     """Start a local page on a run, which may still be training. Port 0 is any that is free."""
     try:
         listener = socket.create_server((_HOST, port))
     except (OSError, OverflowError) as error:
         raise TfrawError(f"cannot listen on port {port}: {error}; choose another `port`") from None
     with listener:  # the server keeps a copy
-        return Live(app_of(Viewer(open_run(run, model))), listener)
+        return Live(app_of(Viewer(open_run(run, model, task))), listener)
 
 
 def app_of(viewer: Viewer) -> flask.Flask:

@@ -26,9 +26,9 @@ _STATISTICS = {
 }
 
 
-def report(run: RunLike, model: Any = None) -> Path:
+def report(run: RunLike, model: Any = None, task: Any = None) -> Path:
     """Write RUN/report.html and return its path. Without the run's data it leaves out examples."""
-    run = open_run(run, model)
+    run = open_run(run, model, task)
     page: dict[str, Any] = {"findings": None}
     try:
         validation = run.dataset().validation
@@ -107,9 +107,7 @@ def _confusion(run: Run, score: Score) -> dict[str, Any]:
         np.bincount(score.predictions[score.targets == index], minlength=len(classes))[shown]
         for index in shown
     ]
-    largest_mistake = max(
-        1, *(np.delete(row, place).max(initial=0) for place, row in enumerate(rows))
-    )
+    largest_mistake = max(np.delete(row, place).max(initial=1) for place, row in enumerate(rows))
     return {
         "labels": [findings.visible(classes[index]) for index in shown],
         "confusion": [row.tolist() for row in rows],
