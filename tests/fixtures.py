@@ -14,6 +14,8 @@ from tfraw import cli
 
 ROOT = Path(__file__).parents[1]
 MAIN = [sys.executable, str(ROOT / "main.py")]
+# For tests that read many kinds of data on their way to something else.
+EXPECTS_DATA_NOTES = pytest.mark.filterwarnings("ignore:in the data:tfraw.errors.TfrawWarning")
 
 
 @functools.cache
