@@ -1,6 +1,6 @@
 """Install as a stranger would, into a clean environment, and train from another folder.
 
-These tests fetch packages, so they need pip's index. TEST_PYTHON chooses another interpreter.
+These tests fetch packages, so they need pip's index.
 """
 
 import json
@@ -24,8 +24,7 @@ def run(*arguments, cwd):
 def scripts(tmp_path_factory):
     """The folder of a new environment's programs."""
     folder = tmp_path_factory.mktemp("environment")
-    python = os.environ.get("TEST_PYTHON", sys.executable)
-    run(python, "-m", "venv", "--upgrade-deps", folder, cwd=folder)
+    run(sys.executable, "-m", "venv", folder, cwd=folder)
     yield folder / ("Scripts" if os.name == "nt" else "bin")
     shutil.rmtree(folder)
 
@@ -67,3 +66,13 @@ def test_it_installs_and_trains(scripts, source, tmp_path):
     assert "letDraw" in page
     assert list(scripts.parent.rglob("tfraw/py.typed"))
     assert list(scripts.parent.rglob("tfraw/data/mnist/README.md"))
+
+
+def test_uv_trains_and_tests_from_a_clone(tmp_path):
+    run("git", "clone", "--quiet", ROOT, tmp_path, cwd=tmp_path)
+    uv = (sys.executable, "-m", "uv", "run", "--quiet")
+    flags = ("--model=cnn", "--steps=100", "--max_examples=2000", "--json")
+    assert json.loads(run(*uv, "main.py", *flags, cwd=tmp_path))["test_accuracy"] > 0.7
+    assert " passed" in run(*uv, "pytest", "-k", "test_convolution", cwd=tmp_path)
+    assert run("git", "status", "--short", cwd=tmp_path) == ""
+    shutil.rmtree(tmp_path / ".venv")
