@@ -50,7 +50,7 @@ def test_a_recipe_learns_few_dark_digits_on_white(tmp_path, model, count, least)
 @pytest.mark.parametrize("model", ["mlp", "six_conv", "fast"])
 def test_on_mnist_a_recipe_stays_as_it_is(model):
     settings, recipe = (
-        tfraw.prepare(model=model, max_examples=500).settings,
+        tfraw.prepare(model=model).settings,
         RECIPES[model].settings,
     )
     for name in ("optimizer", "learning_rate", "epochs", "batch_size"):
@@ -88,9 +88,9 @@ def test_a_run_too_short_to_repay_xla_does_without_it(settings, mode):
 
 
 def test_a_recipes_warm_up_gives_way_to_a_short_run_and_the_users_does_not():
-    assert tfraw.prepare(model="fast", max_examples=1000).settings.warmup_steps is None
+    assert tfraw.prepare(model="fast", batch_size=10_000).settings.warmup_steps is None
     with pytest.raises(tfraw.TfrawError, match="leaves none of the 4 steps"):
-        tfraw.prepare(model="fast", max_examples=1000, warmup_steps=20)
+        tfraw.prepare(model="fast", batch_size=10_000, warmup_steps=20)
 
 
 @pytest.mark.parametrize("less", [{"max_examples": 500}, {"target_class": 3, "sample_size": 100}])

@@ -7,9 +7,10 @@ import pytest
 
 import tfraw
 from tests.data.writing import write_idx, write_pictures
-from tests.fixtures import assert_same_weights, mnist
+from tests.fixtures import EXPECTS_DATA_NOTES, assert_same_weights, mnist
 from tfraw.data import cache, rows
 
+pytestmark = EXPECTS_DATA_NOTES
 IMAGES, LABELS = mnist().test.inputs[:90, :, :, 0], mnist().test.targets[:90]
 UNPACKED = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte")
 

@@ -79,6 +79,7 @@ def test_nothing_is_unpickled(tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")  # as tfraw does
 def test_a_picture_of_too_many_pixels_is_refused_unread(tmp_path):
     Image.new("1", (11_000, 11_000)).save(tmp_path / "vast.png")
     with pytest.raises(TfrawError, match="more than 120,000,000 pixels"):

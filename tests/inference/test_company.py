@@ -1,5 +1,6 @@
 """Alone, in any company, in any order and by any route, an example gets one answer."""
 
+import atexit
 import functools
 import tempfile
 from pathlib import Path
@@ -13,9 +14,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import tfraw
-from tests.fixtures import mnist
+from tests.fixtures import EXPECTS_DATA_NOTES, mnist
 from tests.ops.checking import random
 
+pytestmark = EXPECTS_DATA_NOTES
 N = 40
 LABELS = np.arange(N) % 2
 DIGITS = mnist().test.inputs[:N, :, :, 0]
@@ -44,6 +46,7 @@ INPUTS = {
 def trained(kind):
     """A run that was tested on all of the inputs, and the chance of class 1 that each got there."""
     folder, pair = tempfile.TemporaryDirectory(), (INPUTS[kind], LABELS)
+    atexit.register(folder.cleanup)
     dataset = tfraw.load_dataset(dict.fromkeys(("train", "val", "test"), pair))
     layers = "embedding4,global_pool" if kind == "texts" else "dense4,tanh"
     run = tfraw.open_run(

@@ -7,6 +7,7 @@ from scipy import special
 import tfraw
 from tfraw import TfrawError
 from tfraw.data.encoders.tokens import encode_characters
+from tfraw.errors import TfrawWarning
 from tfraw.inference.generate import _drawn
 
 # After "ab" comes "c" or "d" by turns, so only a model that carries its state can go on.
@@ -42,7 +43,8 @@ def test_the_state_is_carried_forward(command, run):
 
 def test_each_character_is_the_likeliest_given_the_whole_text_before_it(run):
     opened = tfraw.open_run(run)
-    text = tfraw.generate(opened, "é?b", length=10, temperature=0)  # it has never seen "?"
+    with pytest.warns(TfrawWarning, match=r"never saw '\?'"):
+        text = tfraw.generate(opened, "é?b", length=10, temperature=0)
     ids = encode_characters(text, opened.preprocessing.vocabulary)
     logits = opened.model(ids[None, :-1])[0, 2:, 2:]
     assert np.array_equal(np.argmax(logits, axis=1) + 2, ids[3:])

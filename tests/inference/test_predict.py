@@ -9,9 +9,11 @@ from PIL import Image, ImageOps
 
 import tfraw
 from tests.data.writing import write_pictures, write_table
-from tests.fixtures import digits, mnist
+from tests.fixtures import EXPECTS_DATA_NOTES, digits, mnist
 from tfraw import TfrawError, ops
+from tfraw.errors import TfrawWarning
 
+pytestmark = EXPECTS_DATA_NOTES
 IMAGES, LABELS = mnist().test.inputs[:40, :, :, 0], mnist().test.targets[:40]
 SMALL = {"model": "mlp", "hidden": 8, "steps": 60, "mode": "graph", "learning_rate": 0.2}
 
@@ -41,7 +43,8 @@ def test_one_bad_file_loses_no_other_result(command, mlp_run, tmp_path):
     assert "bad.png is damaged" in bad["error"]
     assert "no file" in gone["error"]
     assert ran.status == 1
-    assert Image.open("seen.png").width > 400
+    with Image.open("seen.png") as sheet:
+        assert sheet.width > 400
     assert "exists" in command("predict", mlp_run, "seven.jpg", "--sheet=seven.jpg").err
 
 
@@ -152,7 +155,10 @@ def test_no_text_is_dropped_or_added(tmp_path):
     table = write_table(tmp_path / "t.csv", rows, ["text", "label"])
     run = tfraw.open_run(tfraw.train(tmp_path / "run", dataset=table, steps=1))
     (new := tmp_path / "new.csv").write_text("text\nit was good\n\nit was bad\n\n")
-    assert len(labels_of(run, new)) == 3
+    with pytest.warns(TfrawWarning) as caught:
+        assert len(labels_of(run, new)) == 3
+    assert "passed over empty rows: 1" in str(caught[0].message)
+    assert "no word that the model knows: 1" in str(caught[1].message)
     new.write_text("Kritik\nthe film was really good\nthe film was really bad\n")
     assert "head them 'text'" in tfraw.predict(run, new)[0].error
 

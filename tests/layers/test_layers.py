@@ -39,6 +39,7 @@ class TestAgainstKeras:
     @pytest.mark.parametrize(
         ("ours", "theirs"), [(layers.LSTM, keras.layers.LSTM), (layers.RNN, keras.layers.SimpleRNN)]
     )
+    @pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask:UserWarning:keras")
     def test_recurrent(self, ours, theirs):
         layer = ours(4, 5, Key(0), return_sequences=True, return_state=True)
         oracle = theirs(5, return_sequences=True, return_state=True)

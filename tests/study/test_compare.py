@@ -38,7 +38,8 @@ def test_it_ranks_reports_divergence_and_goes_on_where_it_stopped(command, tmp_p
     assert (len(wild["diverged"]), wild["validation_accuracy"]) == (2, None)
     results = [json.loads((tmp_path / run / "result.json").read_text()) for run in best["runs"]]
     assert best["test_accuracy"]["values"] == [result["test_accuracy"] for result in results]
-    assert Image.open(comparison["plot"]).width > 500
+    with Image.open(comparison["plot"]) as plot:
+        assert plot.width > 500
 
     kept = tmp_path / best["runs"][0] / "result.json"
     written_at = kept.stat().st_mtime_ns

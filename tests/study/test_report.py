@@ -8,12 +8,15 @@ import pytest
 
 import tfraw
 from tests.data.writing import write_table
+from tests.fixtures import EXPECTS_DATA_NOTES
 from tfraw.cli import flags, train
 from tfraw.config.overrides import resolve
 from tfraw.study.curves import curves
 from tfraw.study.record import Recorded
 from tfraw.study.reports.findings import _health
 from tfraw.study.reports.report import command_of
+
+pytestmark = EXPECTS_DATA_NOTES
 
 
 def test_users_text_is_escaped_and_the_data_may_be_gone(tmp_path):

@@ -216,7 +216,8 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_a_good_checkpoint(tmp_path):
     pattern = r"not finite at step \d: it began in .* \w+/dense/MatMul.*learning rate.*step 0"
     with pytest.raises(DivergedError, match=pattern):
         train(tmp_path, model="mlp", activation="leaky_relu", learning_rate=1e9, mode="graph")
-    assert all(np.isfinite(weights).all() for weights in weights_of(tmp_path).values())
+    with pytest.warns(TfrawWarning, match="has not finished"):
+        assert all(np.isfinite(weights).all() for weights in weights_of(tmp_path).values())
     assert not (tmp_path / "result.json").exists()
 
 

@@ -119,7 +119,10 @@ def _of_text(name: str, text: str, known: tuple[str, ...] = (), is_plain: bool =
 def _sheet_as_csv(path: Path) -> str:
     try:
         book = python_calamine.CalamineWorkbook.from_path(path)
-        sheets = [book.get_sheet_by_name(name).to_python() for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in book.sheet_names
+        ]
     except python_calamine.CalamineError as error:
         raise TfrawError(f"cannot read {path} as a workbook: {error}") from None
     if (count := sum(map(bool, sheets))) > 1:
