@@ -17,17 +17,24 @@ def config(cluster, role="worker", index=0):
     ("text", "message"),
     [
         ("", "is not set"),
-        ("{'cluster': 1}", "is not JSON"),
-        ("[]", 'needs a "cluster"'),
-        (config(TWO, index=2), "worker 2, and the cluster has no such member"),
-        (config({"worker": ["127.0.0.1"]}), "host:port"),
+        ("{'cluster': 1}", "enclosed in double quotes"),
+        ("[]", "No such job"),
+        (json.dumps({"cluster": TWO}), "No such job"),
+        (config({"worker": "127.0.0.1:1"}), "must be a list"),
+        (config(TWO, index=2), "No task with index 2"),
+        (config({"worker": ["127.0.0.1"]}), "'127.0.0.1' is not host:port"),
+        (config({"worker": ["127.0.0.1:65536"]}), "out of range"),
         (config({"worker": ["127.0.0.1:1"] * 2}), "different host:port"),
-        (config({**TWO, "ps": ["127.0.0.1:3"]}), "a job 'ps'"),
+        (config({**TWO, "ps": ["127.0.0.1:3"]}), 'only the jobs "worker"'),
+        (config({"chief": TWO["worker"]}, "chief"), 'a single "chief"'),
     ],
 )
 def test_a_bad_tf_config_is_explained(command, monkeypatch, text, message):
     monkeypatch.setenv("TF_CONFIG", text)
-    assert message in command("--strategy=multi_worker").err
+    ran = command("--strategy=multi_worker")
+    assert ran.status == 1
+    assert 'needs a TF_CONFIG like {"cluster"' in ran.err
+    assert message in ran.err
 
 
 def test_the_chief_is_the_named_one_or_else_the_first_worker(monkeypatch):

@@ -1,14 +1,14 @@
 """The workers of a multi-worker run: who they are, by TF_CONFIG, and whether all have started."""
 
 import functools
-import json
 import os
-import re
 import socket
 import time
 import warnings
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
+from tfraw import startup
 from tfraw.errors import TfrawError, TfrawWarning, listed
 
 _EXAMPLE = (
@@ -28,13 +28,27 @@ class Workers:
 
 
 def from_environment() -> Workers:
+    startup.import_tensorflow()  # only now, since a run on one machine is set up without it
+    import tensorflow as tf
+
+    resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
     try:
-        return _parse(os.environ.get("TF_CONFIG", ""))
-    except TfrawError as error:
+        if not os.environ.get("TF_CONFIG"):
+            raise ValueError("it is not set")
+        cluster = resolver.cluster_spec()
+        own = cluster.task_address(resolver.task_type, resolver.task_id)
+        jobs = {job: cluster.job_tasks(job) for job in cluster.jobs}
+        chiefs = jobs.pop("chief", [])
+        addresses = (*chiefs, *jobs.pop("worker", []))
+        if jobs or len(chiefs) > 1:
+            raise ValueError('only the jobs "worker" and a single "chief" can train')
+        if len(set(map(_split, addresses))) < len(addresses):
+            raise ValueError("each member needs a different host:port")
+    except (TypeError, ValueError) as error:
         raise TfrawError(
-            f"`strategy=multi_worker` reads TF_CONFIG, which {error}. "
-            f"It should look like {_EXAMPLE}"
+            f"`strategy=multi_worker` needs a TF_CONFIG like {_EXAMPLE}", str(error)
         ) from None
+    return Workers(addresses, addresses.index(own))
 
 
 @functools.cache
@@ -78,34 +92,7 @@ def _answers(address: str) -> bool:
 
 
 def _split(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    return host.strip("[]"), int(port)
-
-
-def _parse(text: str) -> Workers:
-    if not text.strip():
-        raise TfrawError("is not set")
-    try:
-        document = json.loads(text)
-        cluster, task = dict(document["cluster"]), document["task"]
-        role, index = task["type"], task["index"]
-    except json.JSONDecodeError as error:
-        raise TfrawError(f"is not JSON ({error})") from None
-    except KeyError, TypeError, ValueError:
-        raise TfrawError('needs a "cluster", and a "task" with a "type" and an "index"') from None
-    for job, members in cluster.items():
-        if job not in ("chief", "worker"):
-            raise TfrawError(f'has a job {job!r}, where only "chief" and "worker" can train')
-        if not isinstance(members, list) or (job == "chief" and len(members) != 1):
-            raise TfrawError(f"must give a list of addresses for {job!r}, and only one for a chief")
-    chiefs = cluster.get("chief", [])
-    addresses = (*chiefs, *cluster.get("worker", []))
-    for address in addresses:
-        port = re.fullmatch(r"\S+:(\d{1,5})", str(address))
-        if not port or not 0 < int(port[1]) < 65536 or addresses.count(address) > 1:
-            raise TfrawError(
-                f"has the address {address!r}, where each must be a different host:port"
-            )
-    if not isinstance(index, int) or index not in range(len(cluster.get(str(role), []))):
-        raise TfrawError(f"makes this process {role} {index!r}, and the cluster has no such member")
-    return Workers(addresses, index + (len(chiefs) if role == "worker" else 0))
+    parts = urlsplit(f"//{address}")
+    if not parts.hostname or not parts.port:
+        raise ValueError(f"the address {address!r} is not host:port")
+    return parts.hostname, parts.port
