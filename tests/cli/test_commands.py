@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import signal
@@ -8,7 +9,7 @@ import pytest
 
 from tests.fixtures import MAIN, ROOT, in_a_process
 from tfraw import RECIPES
-from tfraw.cli import COMMANDS, terminal
+from tfraw.cli import COMMANDS, flags, terminal
 from tfraw.config.overrides import resolve
 
 
@@ -63,6 +64,16 @@ def test_a_flagfile_as_windows_saves_it(command, tmp_path, encoding):
     (tmp_path / "flags").write_bytes("--json \r\n\r\n# é\r\n".encode(encoding))
     ran = command("--flagfile", "flags", "models")
     assert "save it as UTF-8" in ran.err if encoding == "utf-16" else json.loads(ran.out)
+
+
+def test_a_flagfile_is_utf8_under_a_windows_code_page(tmp_path, monkeypatch):
+    (tmp_path / "flags").write_text("--prompt=café\n", encoding="utf-8-sig")
+    words = [f"--flagfile={tmp_path / 'flags'}", "naïve"]
+    with monkeypatch.context() as patch:
+        patch.setattr("locale.getpreferredencoding", lambda _: "cp1252")
+        patch.setattr("builtins.open", functools.partial(open, encoding="cp1252"))
+        read = flags.with_files_read(words)
+    assert read == ["--prompt=café", "naïve"]
 
 
 def test_evaluate_repeats_the_result(command, mlp_run):
@@ -121,6 +132,7 @@ def test_models_lists_every_recipe(command):
         ("--run_dir=taken", "taken is not empty"),
         ("--run_dir=taken/notes.txt/run", "cannot write a run"),
         ("--flagfile=missing", "missing"),
+        ("--flagfile", "cannot read --flagfile"),
         ("evaluate", "RUN is missing"),
         ("evaluate taken", "has no config.json"),
         ("evaluate taken --steps=3", "--steps does not apply to evaluate"),

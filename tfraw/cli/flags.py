@@ -1,6 +1,6 @@
 """absl flags, with a fresh set for each command, so that a flag of another command is an error."""
 
-import os
+import locale
 import re
 import shutil
 import sys
@@ -41,25 +41,18 @@ def with_flags(message: str) -> str:
     return re.sub(r"`([a-z][a-z0-9_]*(?:=[^`]*)?)`", r"--\1", message)
 
 
-def with_files_read(words: list[str], reading: tuple[Path, ...] = ()) -> list[str]:
-    """The words with each --flagfile replaced by its lines. absl would read it by the locale."""
-    found, rest = [], iter(words)
-    for word in rest:
-        if not (flag := re.fullmatch(r"--?flagfile(?:=(.*))?", word)):
-            found.append(word)
-            continue
-        path = Path(os.path.expanduser(flag[1] or next(rest, ""))).resolve()
-        if path in reading:
-            raise TfrawError(f"the flag file {path} includes itself")
-        try:
-            lines = map(str.strip, path.read_text(encoding="utf-8-sig").splitlines())
-        except FileNotFoundError:
-            raise TfrawError(f"there is no flag file {path}") from None
-        except UnicodeError:
-            raise TfrawError(f"the flag file {path} is not UTF-8 text; save it as UTF-8") from None
-        kept = [line for line in lines if line and not line.startswith(("#", "//"))]
-        found += with_files_read(kept, (*reading, path))
-    return found
+def with_files_read(words: list[str]) -> list[str]:
+    """The words with each --flagfile replaced by its lines."""
+    encoding = locale.getpreferredencoding(False)  # absl decodes by it, but the files are UTF-8
+    try:
+        return [
+            word if word in words else word.encode(encoding).decode("utf-8-sig")
+            for word in flags.FlagValues().read_flags_from_files(words)
+        ]
+    except flags.Error as error:
+        raise TfrawError("cannot read `flagfile`", str(error).removeprefix("ERROR:: ")) from None
+    except UnicodeError:
+        raise TfrawError("cannot read `flagfile`; save it as UTF-8, and set PYTHONUTF8=1") from None
 
 
 def first_argument(words: list[str]) -> str | None:
