@@ -111,6 +111,9 @@ def test_models_lists_every_recipe(command):
     [
         ("--steps=0", "--steps is 0"),
         ("--steps=ten", "--steps is 'ten'"),
+        ("--steps", "Missing value for flag --steps"),
+        ("--flip=maybe", "--flip is 'maybe'"),
+        ("--noflip=true", "does not take an argument"),
         ("--batch_size=-1", "--batch_size is -1"),
         ("--learning_rate=nan", "--learning_rate is nan"),
         ("--steps=5 --epochs=1", "give one"),

@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,11 @@ STEP_SETTINGS = (
     *("batch_size", "optimizer", "momentum", "nesterov", "l1", "l2", "clip_norm"),
     *("label_smoothing", "shift", "rotate", "scale", "flip", "plain", "precision"),
 )
-_DEFINE = {
-    str: flags.DEFINE_string,
-    int: flags.DEFINE_integer,
-    float: flags.DEFINE_float,
-    bool: flags.DEFINE_bool,
-    tuple: flags.DEFINE_list,
+_READERS: dict[type, flags.ArgumentParser[Any]] = {
+    str: flags.ArgumentParser(),
+    int: flags.IntegerParser(),
+    float: flags.FloatParser(),
+    bool: flags.BooleanParser(),
 }
 
 
@@ -71,10 +71,7 @@ def setting_from_text(name: str, text: str) -> Any:
     """A setting's value, read as its flag would be."""
     if name not in SETTINGS:
         raise unknown("setting", name, SETTINGS)
-    parser = Parser("train")
-    parser.add_settings([name])
-    _, options = parser.parse([f"--{name}={text}"])
-    return options[name]
+    return _from_text(name, SETTINGS[name].metadata["values"], text)
 
 
 class Parser:
@@ -89,7 +86,9 @@ class Parser:
     def add(self, name: str, values: Values, meaning: str, group: str = "Flags") -> None:
         self.values[name] = values
         self.groups.setdefault(group, []).append(name)
-        _DEFINE[values.type](name, None, meaning, flag_values=self.flags)  # type: ignore[operator]
+        # absl keeps the text, so that `parse` can say what was expected of a wrong one.
+        flag = flags.Flag(_READERS[str], None, name, None, meaning, boolean=values.type is bool)
+        flags.DEFINE_flag(flag, self.flags)
 
     def add_repeated(self, name: str, meaning: str, group: str = "Flags") -> None:
         """A text flag that may be given several times, and becomes a list."""
@@ -116,11 +115,14 @@ class Parser:
             _, *arguments = self.flags(["tfraw", *words])
         except flags.UnrecognizedFlagError as error:
             raise self._unknown(error.flagname) from None
-        except flags.Error as error:
-            raise self._illegal(str(error)) from None
+        except (flags.Error, ValueError) as error:
+            raise TfrawError(str(error)) from None
         self._check_count(arguments)
-        given = {name: self.flags[name].value for name in self.values if self.flags[name].present}
-        return arguments, {name: self._checked(name, value) for name, value in given.items()}
+        options = {name: self.flags[name].value for name in self.flags if self.flags[name].present}
+        for name, values in self.values.items():
+            if name in options and values.type is not list:
+                options[name] = _from_text(name, values, options[name])
+        return arguments, options
 
     def help(self, about: str, commands: Mapping[str, str]) -> str:
         usage = f"usage: {program()} {'[COMMAND]' if commands else self.name} {self.arguments}"
@@ -136,11 +138,6 @@ class Parser:
         choices = self.values[name].choices
         meaning = self.flags[name].help.replace("`", "")
         return f"{meaning} ({', '.join(choices)})" if choices else meaning
-
-    def _checked(self, name: str, value: Any) -> Any:
-        if self.values[name].type is tuple:
-            value = list(map(_as_number, value))
-        return self.values[name].check(name, value)
 
     def _check_count(self, arguments: list[str]) -> None:
         """ARGUMENTS reads like a usage line: RUN, [OP], INPUT..."""
@@ -162,22 +159,23 @@ class Parser:
             return TfrawError("unknown flag '--lr'; did you mean '--learning_rate'?")
         return unknown("flag", f"--{name}", [f"--{known}" for known in self.values])
 
-    def _illegal(self, complaint: str) -> TfrawError:
-        found = re.match(r"flag --(\w+)=(.*?): ", complaint)
-        if not found or found[1] not in self.values:
-            return TfrawError(complaint)
-        name, text = found.groups()
-        message = f"`{name}` is {text!r}; expected {self.values[name].expected}"
-        if name == "hidden":
-            message += "; for more layers, use `layers=dense256,relu,dense128,relu`"
-        return TfrawError(message)
+
+def _from_text(name: str, values: Values, text: str) -> Any:
+    if name == "hidden" and "," in text:
+        raise TfrawError(
+            "`hidden` is one number; for more, use `layers=dense256,relu,dense128,relu`"
+        )
+    if values.type is tuple:
+        return values.check(name, [_parsed(part, int, float) for part in text.split(",")])
+    return values.check(name, _parsed(text, values.type))
 
 
-def _as_number(text: str) -> Any:
-    try:
-        return int(text) if text.isdecimal() else float(text)
-    except ValueError:
-        return text
+def _parsed(text: str, *types: type) -> Any:
+    """The text as the first of the types that it can be; otherwise as it is, to fail its check."""
+    for kind in types:
+        with suppress(ValueError):
+            return _READERS[kind].parse(text)
+    return text
 
 
 def _section(title: str, entries: Mapping[str, str]) -> str:
