@@ -168,7 +168,10 @@ def test_help_models_and_mistakes_need_no_tensorflow():
 
 
 def test_help_is_about_the_chosen_command(command):
-    assert "--learning_rate" in command("--help").out
+    about = command("--help").out
+    assert about.index("\nOptimization:") < about.index("--learning_rate:") < about.index("\nRun:")
+    assert all(f"\n  {name} " in about for name in COMMANDS)
+    assert "one_cycle" in about
     assert "--learning_rate" not in command("evaluate", "--help").out
 
 

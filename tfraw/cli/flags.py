@@ -2,9 +2,7 @@
 
 import locale
 import re
-import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields
@@ -81,20 +79,19 @@ class Parser:
         self.name, self.arguments = name, arguments
         self.flags = flags.FlagValues()
         self.values: dict[str, Values] = {}
-        self.groups: dict[str, list[str]] = {}
 
     def add(self, name: str, values: Values, meaning: str, group: str = "Flags") -> None:
         self.values[name] = values
-        self.groups.setdefault(group, []).append(name)
+        meaning = meaning.replace("`", "")
+        if values.choices:
+            meaning += f" ({', '.join(values.choices)})"
         # absl keeps the text, so that `parse` can say what was expected of a wrong one.
         flag = flags.Flag(_READERS[str], None, name, None, meaning, boolean=values.type is bool)
-        flags.DEFINE_flag(flag, self.flags)
+        flags.DEFINE_flag(flag, self.flags, module_name=group)  # absl's help is by module
 
     def add_repeated(self, name: str, meaning: str, group: str = "Flags") -> None:
         """A text flag that may be given several times, and becomes a list."""
-        self.values[name] = Values(list, "some text")
-        self.groups.setdefault(group, []).append(name)
-        flags.DEFINE_multi_string(name, None, meaning, flag_values=self.flags)
+        flags.DEFINE_multi_string(name, None, meaning, self.flags, module_name=group)
 
     def add_settings(self, names: Iterable[str] = SETTINGS) -> None:
         for name in names:
@@ -120,24 +117,19 @@ class Parser:
         self._check_count(arguments)
         options = {name: self.flags[name].value for name in self.flags if self.flags[name].present}
         for name, values in self.values.items():
-            if name in options and values.type is not list:
+            if name in options:
                 options[name] = _from_text(name, values, options[name])
         return arguments, options
 
     def help(self, about: str, commands: Mapping[str, str]) -> str:
         usage = f"usage: {program()} {'[COMMAND]' if commands else self.name} {self.arguments}"
         about = re.sub(r"(?m)^ *tfraw ", lambda _: f"  {program()} ", about.strip())
-        sections = [f"{usage.rstrip()} [--flags]", with_flags(about)]
+        lines = [f"{usage.rstrip()} [--flags]", "", with_flags(about)]
         if commands:
-            sections.append(_section("Commands (each has its own --help)", commands))
-        for group, names in self.groups.items():
-            sections.append(_section(group, {f"--{name}": self._meaning(name) for name in names}))
-        return "\n\n".join([*sections, "--flagfile=FILE reads flags from a file, one to a line."])
-
-    def _meaning(self, name: str) -> str:
-        choices = self.values[name].choices
-        meaning = self.flags[name].help.replace("`", "")
-        return f"{meaning} ({', '.join(choices)})" if choices else meaning
+            lines.append("\nCommands (each has its own --help):")
+            lines += [f"  {name:<11}{meaning}" for name, meaning in commands.items()]
+        lines += map(self.flags.module_help, self.flags.flags_by_module_dict())
+        return "\n".join([*lines, "\n--flagfile=FILE reads flags from a file, one to a line."])
 
     def _check_count(self, arguments: list[str]) -> None:
         """ARGUMENTS reads like a usage line: RUN, [OP], INPUT..."""
@@ -157,7 +149,7 @@ class Parser:
             )
         if name == "lr" and "learning_rate" in self.values:
             return TfrawError("unknown flag '--lr'; did you mean '--learning_rate'?")
-        return unknown("flag", f"--{name}", [f"--{known}" for known in self.values])
+        return unknown("flag", f"--{name}", [f"--{known}" for known in self.flags])
 
 
 def _from_text(name: str, values: Values, text: str) -> Any:
@@ -176,12 +168,3 @@ def _parsed(text: str, *types: type) -> Any:
         with suppress(ValueError):
             return _READERS[kind].parse(text)
     return text
-
-
-def _section(title: str, entries: Mapping[str, str]) -> str:
-    width = max(60, min(100, shutil.get_terminal_size((100, 24)).columns))
-    lines = (
-        textwrap.fill(meaning, width, initial_indent=f"  {name:<23}", subsequent_indent=" " * 25)
-        for name, meaning in entries.items()
-    )
-    return "\n".join([f"{title}:", *lines])
