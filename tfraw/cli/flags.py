@@ -115,7 +115,8 @@ class Parser:
         except (flags.Error, ValueError) as error:
             raise TfrawError(str(error)) from None
         self._check_count(arguments)
-        options = {name: self.flags[name].value for name in self.flags if self.flags[name].present}
+        given = self.flags.flag_values_dict().items()
+        options = {name: value for name, value in given if value is not None}
         for name, values in self.values.items():
             if name in options:
                 options[name] = _from_text(name, values, options[name])
