@@ -12,11 +12,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfraw import ops, tuned
+from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError
 from tfraw.layers import Sequential
 from tfraw.layers.layer import named_variables
 from tfraw.models import Stack
-from tfraw.models.own import blamed_on
 from tfraw.study.loaded_model import LoadedModel, restoring
 from tfraw.training.runner import optimizer_for
 from tfraw.training.step import train_step

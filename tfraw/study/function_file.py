@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tfraw.custom_code import load_from_file
 from tfraw.errors import TfrawError
-from tfraw.models import own
 
 
 def opened(name: str, files: Sequence[str]) -> tuple[Any, ...]:
     """The function of `FILE.py:NAME`, and then the array in each of `files`."""
-    return (own.load_from_file(name, "function"), *map(_array, files))
+    return (load_from_file(name, "function"), *map(_array, files))
 
 
 def _array(file: str) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfraw import ops, tuned
+from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError
-from tfraw.models.own import blamed_on
 from tfraw.study.computation import (
     by_parameter,
     is_function,

@@ -13,12 +13,12 @@ import tensorflow as tf
 
 from tfraw import devices, models, ops
 from tfraw.config.settings import Settings, is_custom
+from tfraw.custom_code import load_from_file
 from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError, TfrawWarning, listed
 from tfraw.layers import BatchNorm, named_variables
-from tfraw.models import own as own_models
 from tfraw.tasks import Task
-from tfraw.training import own_checks
+from tfraw.training import custom_checks, custom_model
 
 
 class Batch(NamedTuple):
@@ -49,15 +49,15 @@ class Network:
         self.own, self.is_own = own or {}, is_custom(settings.model)
         fitted = {**vars(preprocessing.task), "smoothing": settings.label_smoothing}
         task = self.own.get("task", type(preprocessing.task))
-        task = own_models.load_from_file(task, "task") if isinstance(task, str) else task
+        task = load_from_file(task, "task") if isinstance(task, str) else task
         self.task: Task = task(**fitted)
         self.model = self._build()
-        self.forward = own_models.adapted(self.model) if self.is_own else self.model
+        self.forward = custom_model.adapted(self.model) if self.is_own else self.model
         self.variables = named_variables(self.model)
         self.trainable = {name: v for name, v in self.variables.items() if v.trainable}
         if settings.freeze:
             self._freeze([layer.strip() for layer in settings.freeze.split(",")])
-        if self.own.keys() & {"model", "task"} and (flaw := own_checks.flaw_of(self)):
+        if self.own.keys() & {"model", "task"} and (flaw := custom_checks.flaw_of(self)):
             if will_train:
                 raise TfrawError(flaw)
             warnings.warn(flaw, TfrawWarning, stacklevel=2)
@@ -149,7 +149,7 @@ class Network:
         settings, data, outputs = self.settings, self.preprocessing, self.task.output_shape
         sizes = data.shape, outputs[-1], settings.seed, self.dtype
         if self.is_own:
-            return own_models.build(self.own["model"], *sizes, data.vocabulary)
+            return custom_model.build(self.own["model"], *sizes, data.vocabulary)
         if settings.layers:
             options: dict[str, Any] = {
                 "layers": settings.layers,

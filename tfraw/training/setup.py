@@ -15,6 +15,7 @@ from tfraw.config import recipes
 from tfraw.config.overrides import adapted, for_its_length, resolve
 from tfraw.config.plan import plan, require_memory
 from tfraw.config.settings import Settings, check_names, is_custom, is_stand_in, stand_in
+from tfraw.custom_code import load_from_file
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.data.loading import load
 from tfraw.errors import TfrawError
@@ -161,8 +162,6 @@ def with_data(
     """
     dataset, task = own.pop("dataset", None), own.get("task")
     if isinstance(task, str):
-        from tfraw.models.own import load_from_file
-
         task = load_from_file(task, "task")
     if task and not (isinstance(task, type) and issubclass(task, tuple(TASKS.values()))):
         raise TfrawError("`task` must be a name, or a subclass of one of tfraw.tasks")

@@ -8,19 +8,14 @@ import marshal
 import modulefinder
 import os
 import sys
-import sysconfig
 import types
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
+from tfraw.custom_code import LIBRARIES
 from tfraw.errors import TfrawError
-
-_LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parents[2]) + os.sep,
-)
 
 
 class Pickler(cloudpickle.Pickler):
@@ -90,7 +85,7 @@ def _is_written(name: str, member: Any) -> bool:
 
 def _sources(file: str | None) -> list[bytes]:
     """A user's file, and those beside it that it imports."""
-    if file is None or file.startswith(_LIBRARIES):
+    if file is None or file.startswith(LIBRARIES):
         return []
     finder = modulefinder.ModuleFinder([os.path.dirname(file) or "."], excludes=["tfraw"])
     try:

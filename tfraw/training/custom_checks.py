@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfraw import ops
+from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError, listed
 from tfraw.layers import named_variables
-from tfraw.models.own import blamed_on
 from tfraw.training import experiments
 
 if TYPE_CHECKING:
