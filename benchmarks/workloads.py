@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfraw.config.overrides import resolve
+from tfraw.config.overrides import fastest_mode, resolve
 from tfraw.config.plan import Planned, plan
 from tfraw.config.recipes import layers_of
 from tfraw.config.settings import Settings
@@ -124,6 +124,7 @@ def build(name: str) -> Workload:
     settings = replace(
         resolve(**overrides), schedule="constant", warmup_steps=None, steps=1, learning_rate=1e-4
     )
+    settings = replace(settings, mode=fastest_mode(settings))
     return planned(settings, _MADE_UP[made_up]() if made_up in _MADE_UP else load(settings))
 
 

@@ -43,7 +43,7 @@ def run(**options: Any) -> Result | None:
     training = tfraw.Training(setup)
     task, is_chief = training.network.task, training.cluster.is_chief
     # The run is named again in each hint, with its custom model and task.
-    own = "".join(f" --{name}={shlex.quote(code)}" for name, code in setup.own.items())
+    own = "".join(f" --{name}={shlex.quote(code)}" for name, code in setup.custom.items())
     folder = shlex.quote(str(training.saver.folder.path))
     try:
         with terminal.progress_bar(setup.settings.model, setup.settings.steps or 0) as move:

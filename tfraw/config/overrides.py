@@ -1,21 +1,20 @@
-"""From a recipe and what the user gave to the settings of a run."""
+"""The settings of a new run, in one pass: the recipe, the flags, then what depends on the data."""
 
 import math
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from tfraw.config.parsing import parse
-from tfraw.config.recipes import OWN_NETWORK, RECIPES, layers_of
-from tfraw.config.settings import OPTIMIZERS, TASKS, Settings, check_names, is_custom, is_stand_in
-from tfraw.config.words import KINDS
+from tfraw.config.recipes import OWN_NETWORK, RECIPES, layer_kinds
+from tfraw.config.settings import OPTIMIZERS, Settings, check_names, is_custom, is_stand_in
 from tfraw.errors import TfrawError, unknown
 
 _FEWEST_STEPS = 300
-_WORTH_COMPILING = 500  # steps, over which XLA wins back the time that it takes to start
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
 _USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3, "muon": 3e-3}
 _SIZES = ("activation", "hidden", "filters")
+# oneDNN is faster than XLA at sliding windows, and recurrent layers compile their own loops.
+_SLOWER_IN_XLA = {"conv", "pool", "avg_pool", "lstm", "rnn"}
 
 
 def resolve(**overrides: Any) -> Settings:
@@ -27,28 +26,60 @@ def resolve(**overrides: Any) -> Settings:
     settings = replace(recipe, **{**_implied(given, recipe), **given})
     _check_network(given, settings, recipe)
     _check_training(given, settings)
-    return replace(settings, mode=settings.mode or _fastest_mode(settings))
-
-
-def adapted(settings: Settings, given: Collection[str], examples: int, is_digits: bool) -> Settings:
-    """A recipe is for all of MNIST. On other data, or less, change what would fail."""
-    if settings.dataset == "mnist" and not (settings.max_examples or settings.sample_size):
-        return settings
-    is_own_update = {"optimizer", "learning_rate", *OPTIMIZERS["sgd"]} & set(given)
-    is_assignments = (settings.optimizer, settings.learning_rate) == ("sgd", 0.5)
-    if is_assignments and not (is_digits or is_own_update):  # that rate needs mostly black inputs
-        settings = replace(settings, optimizer="adam", learning_rate=_USUAL_RATE["adam"])
-    is_short = (settings.epochs or math.inf) * examples < _FEWEST_STEPS * settings.batch_size
-    if is_short and "epochs" not in given:
-        every = settings.validate_every or max(_FEWEST_STEPS // 10, examples // settings.batch_size)
-        settings = replace(settings, epochs=None, steps=_FEWEST_STEPS, validate_every=every)
     return settings
 
 
-def for_its_length(settings: Settings, given: Collection[str]) -> Settings:
-    """A short run does without XLA, unless its constant rate lets it be extended later."""
-    is_short = (settings.steps or 0) < _WORTH_COMPILING and settings.schedule != "constant"
-    return replace(settings, mode="graph") if is_short and "mode" not in given else settings
+def names_a_network(given: Collection[str]) -> bool:
+    """If the flags do not, the data chooses the recipe."""
+    return bool({"model", "layers", *_SIZES} & set(given))
+
+
+def complete(
+    settings: Settings, given: Collection[str], examples: int, is_digits: bool, has_classes: bool
+) -> Settings:
+    """Fill in what depends on the data, which has so many training `examples`.
+
+    A recipe is for all of MNIST. On other data, or less, what it sets and would fail is changed.
+    """
+    changes: dict[str, Any] = {}
+    if not has_classes:
+        if settings.label_smoothing and "label_smoothing" in given:
+            raise TfrawError("`label_smoothing` is for classes, and these labels are measurements")
+        changes.update(label_smoothing=0.0)
+    is_mnist = settings.dataset == "mnist"
+    is_tuned_by_user = {"optimizer", "learning_rate", *OPTIMIZERS["sgd"]} & set(given)
+    needs_black = (settings.optimizer, settings.learning_rate) == ("sgd", 0.5)  # the assignment's
+    if needs_black and not (is_mnist or is_digits or is_tuned_by_user):
+        changes.update(optimizer="adam", learning_rate=_USUAL_RATE["adam"])
+
+    steps, every = steps_of(settings, examples), math.ceil(examples / settings.batch_size)
+    is_all_mnist = is_mnist and not (settings.max_examples or settings.sample_size)
+    if steps < _FEWEST_STEPS and not (is_all_mnist or {"steps", "epochs"} & set(given)):
+        steps, every = _FEWEST_STEPS, max(_FEWEST_STEPS // 10, examples // settings.batch_size)
+        changes.update(epochs=None)
+    every = settings.validate_every or every
+    if steps <= every and not (settings.patience or "validate_every" in given):
+        every = math.ceil(steps / 5)  # or the curves would be one straight line
+    if (settings.warmup_steps or 0) >= steps and settings.schedule != "constant":
+        if "warmup_steps" in given:
+            raise TfrawError(
+                f"`warmup_steps={settings.warmup_steps}` leaves none of the {steps:,} steps for "
+                "the schedule; lower it"
+            )
+        changes.update(warmup_steps=None)  # it was the recipe's, for a longer run
+    settings = replace(settings, **changes, steps=steps, validate_every=every)
+    return replace(settings, mode=settings.mode or fastest_mode(settings))
+
+
+def steps_of(settings: Settings, examples: int) -> int:
+    return settings.steps or math.ceil((settings.epochs or 1) * (examples / settings.batch_size))
+
+
+def fastest_mode(settings: Settings) -> str:
+    is_slower = settings.model == "cnn" and not settings.layers
+    is_slower |= bool(_SLOWER_IN_XLA & layer_kinds(settings))
+    may_not_compile = settings.plain or settings.is_distributed or is_custom(settings.model)
+    return "graph" if is_slower or may_not_compile or settings.is_short else "xla"
 
 
 def check_saved(settings: Settings) -> None:
@@ -56,7 +87,7 @@ def check_saved(settings: Settings) -> None:
     deciding = ("model", "layers", "dataset", "optimizer", "task")
     usual = resolve(**{name: getattr(settings, name) for name in deciding})
     for name in ("layers", *_SIZES, "mode", "steps", "validate_every"):
-        is_needed = name in ("steps", "validate_every") or getattr(usual, name) is not None
+        is_needed = name in ("mode", "steps", "validate_every") or getattr(usual, name) is not None
         if is_needed == (getattr(settings, name) is None):
             raise TfrawError(f"{settings.model} cannot have `{name}={getattr(settings, name)}`")
 
@@ -100,8 +131,6 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
             way_out = f"; edit `layers={settings.layers}` instead" if settings.layers else ""
             what = "a stack" if "layers" in given else model
             raise TfrawError(f"`{name}` applies to {' and '.join(takers)}, not to {what}{way_out}")
-    if settings.layers:
-        parse(settings.layers)
     if model in RECIPES and RECIPES[model].reads and "dataset" not in given:
         example = "reviews.csv" if RECIPES[model].reads == "words" else "book.txt"
         raise TfrawError(f"{model} learns from your own text; name it, as in `dataset={example}`")
@@ -110,8 +139,6 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
 def _check_training(given: dict[str, Any], settings: Settings) -> None:
     if settings.optimizer not in OPTIMIZERS and not is_stand_in(settings.optimizer):
         raise unknown("optimizer", settings.optimizer, OPTIMIZERS)
-    if settings.task not in (None, *TASKS) and not is_custom(settings.task):
-        raise unknown("`task`", settings.task or "", TASKS)
     for name in ("label_smoothing", "target_class"):
         if settings.task == "regress" and given.get(name):
             raise TfrawError(f"`{name}` is for classes, and does not apply to `task=regress`")
@@ -136,12 +163,3 @@ def _check_training(given: dict[str, Any], settings: Settings) -> None:
         )
     if settings.is_distributed and settings.mode not in (None, "graph"):
         raise TfrawError(f"`strategy` runs in graph mode only; drop `mode={settings.mode}`")
-
-
-def _fastest_mode(settings: Settings) -> str:
-    layers = layers_of(settings)
-    if layers is None or settings.is_distributed or settings.plain:
-        return "graph"
-    return (
-        "xla" if all(KINDS[w.kind].suits_xla for w in parse(layers) if w.kind in KINDS) else "graph"
-    )

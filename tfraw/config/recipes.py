@@ -1,9 +1,9 @@
 """The networks by name, and the settings that each trains with."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tfraw.config.parsing import parse
 from tfraw.config.settings import Settings, is_custom
 
 
@@ -193,17 +193,12 @@ SUITED = {
 def inputs_of(settings: Settings) -> tuple[str | None, str | None]:
     """The kind of data that the model needs, if any; and the kind that it suits."""
     recipe = RECIPES.get(settings.model)
-    kinds = [word.kind for word in parse(settings.layers)] if settings.layers else []
-    if (recipe and recipe.reads) or "embedding" in kinds[:1]:
+    kinds = layer_kinds(settings)
+    if (recipe and recipe.reads) or "embedding" in kinds:
         return (recipe and recipe.reads) or "words", None
-    if (
-        settings.filters
-        or settings.image_size
-        or settings.pixel_range
-        or {"conv", "pool"} & {*kinds}
-    ):
+    if settings.filters or settings.image_size or settings.pixel_range or {"conv", "pool"} & kinds:
         return None, "pictures"
-    if {"lstm", "rnn", "attention"} & set(kinds):
+    if {"lstm", "rnn", "attention"} & kinds:
         return None, "sequences"
     return None, "features" if settings.model == "table" else None
 
@@ -224,3 +219,8 @@ def layers_of(settings: Settings) -> str | None:
     if settings.hidden:
         stack.append(f"dense{settings.hidden}{start},{settings.activation}")
     return ",".join([*stack, f"output{start}"])
+
+
+def layer_kinds(settings: Settings) -> set[str]:
+    """The names in `layers`, such as conv and relu. Building the stack checks the rest."""
+    return set(re.findall(r"[a-z_]+", (settings.layers or "").lower()))

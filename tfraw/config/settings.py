@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from tfraw.config.words import ACTIVATIONS
 from tfraw.errors import TfrawError, unknown
 
+ACTIVATIONS = ("relu", "leaky_relu", "gelu", "sigmoid", "tanh")
 OPTIMIZERS = {  # each with the settings that are its own
     "sgd": ("momentum", "nesterov"),
     "rmsprop": (),
@@ -80,6 +80,9 @@ RANGE = Values(
     "the values of black and of white, such as 0,16 (in Python, a tuple)",
     lambda pair: len(pair) == 2 and all(map(_is_finite, pair)) and pair[0] < pair[1],
 )
+TASK = Values(
+    str, f"{'|'.join(TASKS)}, or FILE.py:CLASS", lambda name: name in TASKS or is_custom(name)
+)
 ENCODING = Values(str, "the name of a text encoding, such as cp1252", _is_encoding)
 
 
@@ -107,7 +110,7 @@ class Settings:
     init_from: str | None = network(None, TEXT, "a run whose network and weights to start from")
     freeze: str | None = network(None, TEXT, "layers that do not learn, such as conv1,conv2")
 
-    task: str | None = data(None, TEXT, f"what is learnt: {'|'.join(TASKS)}, or FILE.py:CLASS")
+    task: str | None = data(None, TASK, f"what is learnt: {TASK.expected}")
     dataset: str = data("mnist", TEXT, "mnist, a file, a folder or a tensorflow-datasets name")
     data_dir: str | None = data(None, TEXT, "where tensorflow-datasets keeps its files")
     max_examples: int | None = data(None, COUNT, "read at most this many examples of each split")
@@ -171,6 +174,11 @@ class Settings:
     @property
     def is_distributed(self) -> bool:
         return self.strategy != "one_device"
+
+    @property
+    def is_short(self) -> bool:
+        """Too short to win back XLA's compile time. A constant rate could be extended later."""
+        return (self.steps or math.inf) < 500 and self.schedule != "constant"
 
 
 def check_names(overrides: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from tfraw.config.parsing import parse
+from tfraw.config.recipes import layer_kinds
 from tfraw.config.settings import Settings, is_custom
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Validation
@@ -35,7 +35,7 @@ def curves(run: str | os.PathLike[str]) -> Figure:
 
 def only_in_training(settings: Settings, measure: str) -> list[str]:
     """What makes the training curve of a measure differ from the validation curve."""
-    kinds = {word.kind for word in parse(settings.layers)} if settings.layers else set()
+    kinds = layer_kinds(settings)
     is_loss = measure == "loss"
     differences = {
         f"label smoothing of {settings.label_smoothing:g}": is_loss and settings.label_smoothing,

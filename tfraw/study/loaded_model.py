@@ -11,13 +11,12 @@ import tensorflow as tf
 
 from tfraw.config import recipes
 from tfraw.config.overrides import resolve
-from tfraw.config.settings import check_names
 from tfraw.data.dataset import PADDING, UNKNOWN, Dataset, Preprocessing, Split
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference.run import Run, open_run
 from tfraw.tasks import Classify, NextToken
 from tfraw.training.network import Network
-from tfraw.training.setup import separate, with_data
+from tfraw.training.setup import new_run, separate
 
 # All that a tool may change about a run.
 _HOW_IT_RUNS = ("model", "task", "mode", "plain", "precision", "batch_size")
@@ -51,7 +50,6 @@ def restoring(variables: Iterable[tf.Variable]) -> Iterator[None]:
 
 
 def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
-    check_names(overrides)
     given, objects = separate(overrides)
     if not isinstance(run, Run | str | os.PathLike | None):
         raise TfrawError(
@@ -77,8 +75,9 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
             stacklevel=3,
         )
         objects["dataset"] = dataset
-    settings, dataset = with_data(resolve(**given), given, objects)
-    return LoadedModel(Network(settings, dataset.preprocessing, objects), lambda: dataset)
+    setup = new_run(given, objects)
+    network = Network(setup.settings, setup.dataset.preprocessing, objects)
+    return LoadedModel(network, lambda: setup.dataset)
 
 
 def traced(function: Callable[..., Any], **options: Any) -> Any:

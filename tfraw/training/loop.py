@@ -36,7 +36,7 @@ class Training:
         self.cluster = Cluster(self.settings.strategy)
         with self.cluster.scope():
             data = self.dataset.preprocessing
-            self.network = Network(self.settings, data, setup.own, will_train=True)
+            self.network = Network(self.settings, data, setup.custom, will_train=True)
             self.runner = StepRunner(self.network, self.cluster)
         self.evaluator = Evaluator(self.network)
         self.saver = Saver(setup, self.runner, self.evaluator)

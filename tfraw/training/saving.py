@@ -19,9 +19,10 @@ from tfraw.runs.records import Config, LayerRow, Result, Validation
 from tfraw.tasks.task import Score
 from tfraw.training import fine_tuning
 from tfraw.training.early_stopping import EarlyStopping
+from tfraw.training.resuming import fixed_settings
 from tfraw.training.runner import StepRunner, norm, pace
 from tfraw.training.scoring import Evaluator
-from tfraw.training.setup import Setup, fixed_settings
+from tfraw.training.setup import Setup
 from tfraw.training.tensorboard import Board
 from tfraw.version import VERSION
 
@@ -189,7 +190,7 @@ class Saver:
 
     def _custom_code(self) -> dict[str, Any]:
         """Not a built module, whose weights opening the run would overwrite."""
-        own = {name: self.setup.own.get(name) for name in ("model", "task")}
+        own = {name: self.setup.custom.get(name) for name in ("model", "task")}
         return {name: x for name, x in own.items() if x and not isinstance(x, tf.Module)}
 
     def _fixed_settings(self) -> str:

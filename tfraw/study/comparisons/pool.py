@@ -103,7 +103,7 @@ def _train(pickled_setup: bytes) -> list[str]:
 
     with warnings.catch_warnings(record=True) as caught, suppress(Interrupted):
         setup = cloudpickle.loads(pickled_setup)
-        _track_again(setup.own.get("model"))
+        _track_again(setup.custom.get("model"))
         training = Training(setup)
         for _ in training:
             if _stop.is_set():

@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 
 from tfraw.config import recipes
-from tfraw.config.overrides import resolve
+from tfraw.config.overrides import fastest_mode, resolve
 from tfraw.config.settings import Settings, as_flag
 from tfraw.errors import TfrawError
 from tfraw.inference.run import Run, RunLike, open_run
@@ -87,6 +87,7 @@ def command_of(settings: Settings) -> str:
     # These can change the defaults of the others.
     deciding = ("model", "layers", "dataset", "optimizer", "patience", "steps", "epochs", "task")
     defaults = asdict(resolve(**{name: values.get(name) for name in deciding}))
+    defaults["mode"] = fastest_mode(settings)
     recipe = recipes.RECIPES.get(settings.model)
     usual = {**asdict(recipe.settings if recipe else Settings()), "steps": None, "epochs": None}
     usual["model"] = "stack"
