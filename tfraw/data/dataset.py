@@ -24,6 +24,15 @@ _FORMS = {  # of each kind of data: the axes of an example, and the types that i
 }
 
 
+class Caution(str):
+    """A note about examples that were passed over, or that the model cannot fully read.
+
+    Training shows every note. `evaluate` and `predict` show only these.
+    """
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Examples:
     """Examples as they were read: an array, `Rows` on disk, a table's columns, or texts."""

@@ -9,7 +9,7 @@ import numpy as np
 from tfraw.config.recipes import inputs_of
 from tfraw.config.settings import Settings, check_names, stand_in
 from tfraw.data import rows, splitting
-from tfraw.data.dataset import Dataset, Examples, Preprocessing, Request, Source, Split
+from tfraw.data.dataset import Caution, Dataset, Examples, Preprocessing, Request, Source, Split
 from tfraw.data.encoders import encoding, features, pixels, tokens
 from tfraw.data.readers import sources
 from tfraw.errors import TfrawError, listed
@@ -115,7 +115,7 @@ def load_other(
     first, *rest = parts = [encoding.encode(each, like, source.origin) for each in chosen]
     if rest:
         first = Split(*(np.concatenate([vars(part)[n] for part in parts]) for n in vars(first)))
-    return split, first, tuple(n for n in source.notes if "passed over" in n or "never saw" in n)
+    return split, first, tuple(note for note in source.notes if isinstance(note, Caution))
 
 
 def _request(settings: Settings, like: Preprocessing | None) -> Request:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfraw import memory
 from tfraw.data import splitting
-from tfraw.data.dataset import Examples, Request, Source
+from tfraw.data.dataset import Caution, Examples, Request, Source
 from tfraw.data.encoders import tokens
 from tfraw.data.readers import picture_files, pictures
 from tfraw.errors import TfrawError, listed
@@ -55,13 +55,13 @@ def read(root: Path, request: Request) -> Source:
             "class. For a table, name the file itself"
         )
     if not is_text:
-        return picture_files.read(splits, request, notes)
+        return picture_files.read(splits, request, list(map(Caution, notes)))
     size = sum(path.stat().st_size for split in splits.values() for path in split.inputs)
     memory.require_for_data(size, f"the text in {root}", "set `max_examples`")
     for name, split in splits.items():
         texts = [tokens.read_file(path, request.settings.encoding) for path in split.inputs]
         splits[name] = Examples(np.array(texts, object), split.labels)
-    return Source("words", splits, tuple(notes))
+    return Source("words", splits, tuple(map(Caution, notes)))
 
 
 def files_in(folder: Path, around: tuple[Path, ...] = ()) -> list[Path]:

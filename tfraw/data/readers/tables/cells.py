@@ -14,6 +14,7 @@ from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from tfraw import memory
+from tfraw.data.dataset import Caution
 from tfraw.data.encoders import tokens
 from tfraw.data.readers.tables import layout as layouts
 from tfraw.errors import TfrawError, listed
@@ -211,7 +212,7 @@ def _without_other_rows(name: str, columns: tuple[Column, ...], layout: layouts.
     if totals.sum() == 1 and layout.width > 2:
         others["totals"] = totals & (np.arange(count) == np.flatnonzero(~others["empty rows"])[-1])
     counts = {"title rows": layout.titles, **{what: rows.sum() for what, rows in others.items()}}
-    notes = tuple(f"passed over {what}: {number:,}" for what, number in counts.items() if number)
+    notes = tuple(Caution(f"passed over {what}: {n:,}") for what, n in counts.items() if n)
     table = Table(name, columns, bool(layout.header), 1 + np.arange(count), notes)
     if (is_other := np.any(list(others.values()), axis=0)).all():
         raise TfrawError(f"{name} has a header and no rows under it")

@@ -2,7 +2,7 @@
 
 import math
 
-from tfraw.data.dataset import Preprocessing
+from tfraw.data.dataset import Caution, Preprocessing
 from tfraw.data.encoders import features
 from tfraw.data.readers.tables import contents, roles
 from tfraw.data.readers.tables.cells import Column, Table
@@ -64,7 +64,7 @@ def unseen_words(inputs: list[Column], data: Preprocessing) -> list[str]:
             said = (
                 f"column {column.name!r} has {listed(map(repr, words))}, which training never saw"
             )
-            notes += [said] if words else []
+            notes += [Caution(said)] if words else []
     return notes
 
 
