@@ -13,7 +13,7 @@ from tfraw.data.dataset import Caution, Dataset, Examples, Preprocessing, Reques
 from tfraw.data.encoders import encoding, features, pixels, tokens
 from tfraw.data.readers import sources
 from tfraw.errors import TfrawError, listed
-from tfraw.tasks import TASKS, Classify, Reconstruct, Regress, Task
+from tfraw.tasks import TASKS, Classify, Regress, Task
 
 # The kinds of data that each setting applies to.
 _LABELLED = ("pictures", "features", "sequences", "words")
@@ -46,8 +46,7 @@ def load(
     request = _request(settings, like)
     if new_labels and settings.task:
         request = replace(request, task=TASKS[settings.task])
-        if (request.kind == "characters") != (settings.task == "next_token"):
-            raise TfrawError(f"a network for {request.kind} cannot learn `task={settings.task}`")
+        require_task_suits(TASKS[settings.task], request.kind, settings)
     if request.kind == "characters":
         _check_settings_apply(settings, request.kind)
         return tokens.character_dataset(sources.read_corpus(settings), settings, like)
@@ -67,8 +66,7 @@ def load(
     if new_labels:
         columns, table = source.columns or data.columns, source.table or data.table
         data = replace(data, task=task, is_digits=is_digits, columns=columns, table=table)
-    if task.labels_are_inputs:
-        data = replace(data, task=Reconstruct(shape=data.shape))
+    data = replace(data, task=data.task.for_inputs(data.shape))
     if data.kind == "pictures" and data.pixel_range is None:
         found = pixels.range_by_format_1([split.inputs for split in splits.values()])
         data = replace(data, **found, planes=source.planes)
@@ -125,29 +123,36 @@ def _request(settings: Settings, like: Preprocessing | None) -> Request:
     needed, hint = inputs_of(settings)
     kind = {"text": "words"}.get(settings.inputs or "", settings.inputs)
     kind = kind or ("words" if settings.text_column else None)
-    if settings.task == "next_token" or needed == "characters":
-        if settings.task not in (None, "next_token") or kind not in (None, "words"):
+    task = TASKS[settings.task] if settings.task else Classify if settings.target_class else None
+    if "characters" in (needed, task and task.reads):
+        if (settings.task and not (task and task.reads == "characters")) or kind not in (
+            None,
+            "words",
+        ):
             raise TfrawError(f"{settings.model} predicts the next character; drop `task`, `inputs`")
         return Request(settings, "characters")
     if not (settings.task or kind or hint or settings.model == "text_lstm"):
         kind = "characters" if sources.is_corpus(settings) else None
-    task = TASKS[settings.task] if settings.task else Classify if settings.target_class else None
-    if task is Reconstruct:
-        _require_plain_pictures(settings, kind or needed)
-        kind = "pictures"
-    return Request(settings, kind or needed, hint, task=task)
+    kind = kind or needed
+    if task:
+        require_task_suits(task, kind, settings)
+    return Request(settings, kind or (task.reads if task else None), hint, task=task)
 
 
-def _require_plain_pictures(settings: Settings, kind: str | None) -> None:
-    if kind not in (None, "pictures"):
-        raise TfrawError(f"`task=reconstruct` is for pictures, not {kind}")
-    for name in ("shift", "rotate", "scale", "flip", "target_class"):
+def require_task_suits(task: type[Task], kind: str | None, settings: Settings) -> None:
+    """Only a task that says so learns from characters, since they have no labels."""
+    if kind and kind != task.reads and (task.reads or kind == "characters"):
+        raise TfrawError(
+            f"`task={task.name}` is for {task.reads or 'labelled examples'}, not {kind}"
+        )
+    for name in task.unusable_settings:
         if getattr(settings, name):
-            raise TfrawError(f"`task=reconstruct` gives each picture back as it is; drop `{name}`")
+            raise TfrawError(f"`task={task.name}` learns each example as it is; drop `{name}`")
 
 
 def _read(request: Request, in_memory: Any) -> Source:
-    if request.task is Reconstruct and isinstance(in_memory, np.ndarray):
+    task = request.task or Classify
+    if task.labels_are_inputs and isinstance(in_memory, np.ndarray):
         in_memory = in_memory, np.zeros(len(in_memory), int)
     source, settings = sources.read(request, in_memory), request.settings
     if request.kind and source.kind != request.kind:
@@ -156,7 +161,7 @@ def _read(request: Request, in_memory: Any) -> Source:
             "choose another `dataset`"
         )
     splits = source.splits
-    if request.task is Regress or any(each.labels.ndim == 2 for each in splits.values()):
+    if task.has_numeric_labels or any(each.labels.ndim == 2 for each in splits.values()):
         splits = {n: Examples(s.inputs, Regress.read_labels(s.labels)) for n, s in splits.items()}
     if settings.max_examples:
         splits = {n: s.take(splitting.kept(s.labels, settings)) for n, s in splits.items()}
@@ -174,12 +179,10 @@ def _are_digits_too(source: Source, like: Preprocessing) -> bool:
 
 
 def _task_of(source: Source, splits: dict[str, Examples], request: Request) -> Task:
-    if request.task is Reconstruct:
-        return Reconstruct()  # its shape is known once the pictures are encoded
     labels = {name: split.labels for name, split in splits.items()}
-    if labels["train"].ndim == 2:
-        return Regress.fit(labels)
-    return Classify(source.classes) if source.classes else Classify.fit(labels)
+    task = request.task or (Regress if labels["train"].ndim == 2 else Classify)
+    fitted = task.fit(labels)
+    return replace(fitted, classes=source.classes) if fitted.classes and source.classes else fitted
 
 
 def _described(data: Preprocessing) -> list[str]:

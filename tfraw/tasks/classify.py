@@ -161,6 +161,7 @@ class NextToken(Classify):
     """The classes are the vocabulary, and there is a target at each step of a `window`."""
 
     name = "next_token"
+    reads = "characters"
     is_causal = True
     window: int = 1
 

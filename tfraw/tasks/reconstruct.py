@@ -1,7 +1,8 @@
 """Give a picture back, from the few numbers that it was squeezed into."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,25 @@ class Reconstruct(Regress):
     name = "reconstruct"
     answer_name = "pixels"
     labels_are_inputs = True
+    has_numeric_labels = False
+    reads = "pictures"
+    unusable_settings = (
+        "shift",
+        "rotate",
+        "scale",
+        "flip",
+        "target_class",
+    )  # they change the target
     mean: tuple[float, ...] = (0.0,)
     scale: tuple[float, ...] = (1.0,)
     shape: tuple[int, ...] = ()
+
+    @classmethod
+    def fit(cls, labels: Mapping[str, np.ndarray]) -> Reconstruct:
+        return cls()
+
+    def for_inputs(self, shape: tuple[int, ...]) -> Reconstruct:
+        return replace(self, shape=shape)
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
         memory.require(12 * math.prod(labels.shape), "pictures as targets", "set `max_examples`")

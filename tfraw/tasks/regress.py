@@ -21,6 +21,7 @@ class Regress(Task):
     name = "regress"
     metric = Metric("rmse", -1, lambda rmse, count: rmse / math.sqrt(2 * count))
     answer_name = "values"
+    has_numeric_labels = True
     mean: tuple[float, ...] = ()
     scale: tuple[float, ...] = ()
 

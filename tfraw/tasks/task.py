@@ -34,6 +34,9 @@ class Task(abc.ABC):
     metric: ClassVar[Metric]
     answer_name: ClassVar[str]  # of an export's output
     labels_are_inputs: ClassVar[bool] = False  # so the data needs none of its own
+    has_numeric_labels: ClassVar[bool] = False  # if so, a reader gives numbers and not classes
+    reads: ClassVar[str | None] = None  # the only kind of data that it can learn from
+    unusable_settings: ClassVar[tuple[str, ...]] = ()
     is_causal: ClassVar[bool] = False  # if so, no output may depend on a later position
 
     classes: tuple[str, ...] = ()
@@ -50,6 +53,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def fit(cls, labels: Mapping[str, np.ndarray]) -> Task:
         """The task for the labels of these splits."""
+
+    def for_inputs(self, shape: tuple[int, ...]) -> Task:
+        """The task, knowing the shape of an encoded example."""
+        return self
 
     @abc.abstractmethod
     def encode(self, labels: np.ndarray) -> np.ndarray:

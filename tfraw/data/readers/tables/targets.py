@@ -25,7 +25,7 @@ def read(
     is_missing = np.isnan(column.numbers()) if column.is_numeric else column.texts() == ""
     problems = table.problem(column, is_missing, "no label; fill it in, or remove the row")
     problems += [line for each in inputs for line in _swallowed_rows(table, each, column)]
-    is_regression = request.task is Regress
+    is_regression = bool(request.task and request.task.has_numeric_labels)
     if not request.task and column.is_numeric and len(label) == 1:
         has_codes = any(re.fullmatch(r"0\d+", word) for word in column.words[:100])
         is_classes = has_codes or key(column.name) in _CLASS_NAMES or len(inputs) >= 64
