@@ -161,6 +161,12 @@ class Request:
     rules: int = 2  # as in `Preprocessing`
     finds_digits: bool = False  # whether picture files may be put into MNIST's form
 
+    @classmethod
+    def of_run(cls, data: Preprocessing, settings: Settings, as_is: bool = False) -> Request:
+        """For a trained run. Unless `as_is`, a model of MNIST's digits gets them in its form."""
+        finds_digits = data.is_digits and not as_is
+        return cls(settings, data.kind, None, data, type(data.task), data.rules, finds_digits)
+
 
 @dataclass(frozen=True)
 class Split:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfraw.config.recipes import inputs_of
 from tfraw.config.settings import Settings, check_names, stand_in
-from tfraw.data import rows, splitting
+from tfraw.data import splitting
 from tfraw.data.dataset import Caution, Dataset, Examples, Preprocessing, Request, Source, Split
 from tfraw.data.encoders import encoding, features, pixels, tokens
 from tfraw.data.readers import sources
@@ -33,47 +33,42 @@ def load_dataset(dataset: Any = "mnist", **settings: Any) -> Dataset:
     return load(*_naming(Settings(**settings), dataset))
 
 
-def load(
-    settings: Settings,
-    in_memory: Any = None,
-    like: Preprocessing | None = None,
-    new_labels: bool = False,
-) -> Dataset:
-    """The data of a run. With `like` it is read and encoded as that run's was, and not afresh.
-
-    With `new_labels` too, that holds for the inputs alone.
-    """
-    request = _request(settings, like)
-    if new_labels and settings.task:
-        request = replace(request, task=TASKS[settings.task])
-        require_task_suits(TASKS[settings.task], request.kind, settings)
+def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None = None) -> Dataset:
+    """The data of a run. With `like` it is read and encoded as that run's was, and not afresh."""
+    # Only fine-tuning puts training images into MNIST's form.
+    request = Request.of_run(like, settings, not settings.init_from) if like else _request(settings)
     if request.kind == "characters":
-        _check_settings_apply(settings, request.kind)
-        return tokens.character_dataset(sources.read_corpus(settings), settings, like)
-    if like and like.is_digits and settings.init_from and not new_labels:
-        request = replace(request, finds_digits=True)  # as when this run began, just below
-    source = _read(request, in_memory)
-    is_digits = bool(like and new_labels and _are_digits_too(source, like))
-    if is_digits and source.origin == "files":
-        source = _read(replace(request, finds_digits=True), in_memory)
-        source = replace(source, notes=(*source.notes, "the digits are put into MNIST's form"))
+        return load_characters(settings, like)
+    source = split(read(request, in_memory), request)
+    data = like or encoding.fit(source, fit_task(source, request), settings)
+    return encode(source, data)
+
+
+def load_characters(settings: Settings, like: Preprocessing | None) -> Dataset:
+    _check_settings_apply(settings, "characters")
+    return tokens.character_dataset(sources.read_corpus(settings), settings, like)
+
+
+def split(source: Source, request: Request) -> Source:
+    """The source with all three splits."""
+    settings = request.settings
     _check_settings_apply(settings, source.kind)
     splits, notes = splitting.complete(source, settings.seed, request.rules)
-    task = like.task if like and not new_labels else _task_of(source, splits, request)
-    if settings.target_class is not None:
-        splits, task = splitting.one_against_the_rest(splits, settings)
-    data = like or encoding.fit(source, splits["train"], task, settings)
-    if new_labels:
-        columns, table = source.columns or data.columns, source.table or data.table
-        data = replace(data, task=task, is_digits=is_digits, columns=columns, table=table)
+    source = replace(source, splits=splits, notes=(*source.notes, *notes))
+    return splitting.one_against_the_rest(source, settings) if settings.target_class else source
+
+
+def encode(source: Source, data: Preprocessing) -> Dataset:
     data = replace(data, task=data.task.for_inputs(data.shape))
     if data.kind == "pictures" and data.pixel_range is None:
-        found = pixels.range_by_format_1([split.inputs for split in splits.values()])
+        found = pixels.range_by_format_1([each.inputs for each in source.splits.values()])
         data = replace(data, **found, planes=source.planes)
-    encoded = {name: encoding.encode(each, data, source.origin) for name, each in splits.items()}
-    data = replace(data, task=data.task.with_baseline(encoded["train"].targets))
-    notes = [*source.notes, *_described(data), *notes, *_rare_classes(splits, task)]
-    return Dataset(**encoded, preprocessing=data, notes=tuple(notes))
+    splits = {
+        name: encoding.encode(each, data, source.origin) for name, each in source.splits.items()
+    }
+    data = replace(data, task=data.task.with_baseline(splits["train"].targets))
+    notes = (*source.notes, *_described(data), *_rare_classes(source.splits, data.task))
+    return Dataset(**splits, preprocessing=data, notes=notes)
 
 
 def load_other(
@@ -101,8 +96,7 @@ def load_other(
         return "all", tokens.next_character_windows(sources.read_corpus(settings), like), ()
     if not like.table and sources.is_table(settings, in_memory):  # format 1 has only the flag
         settings = replace(settings, label_column=settings.label_column or trained.label_column)
-    request = replace(_request(settings, like), finds_digits=like.is_digits and not as_is)
-    source = _read(request, in_memory)
+    source = read(Request.of_run(like, settings, as_is), in_memory)
     if split:
         chosen = [splitting.complete(source, settings.seed, like.rules)[0][split]]
     else:
@@ -116,10 +110,8 @@ def load_other(
     return split, first, tuple(note for note in source.notes if isinstance(note, Caution))
 
 
-def _request(settings: Settings, like: Preprocessing | None) -> Request:
-    """What is known before reading: from an earlier run, or from the flags and the model."""
-    if like:
-        return Request(settings, like.kind, like=like, task=type(like.task), rules=like.rules)
+def _request(settings: Settings) -> Request:
+    """What the flags and the model say about the data, before it is read."""
     needed, hint = inputs_of(settings)
     kind = {"text": "words"}.get(settings.inputs or "", settings.inputs)
     kind = kind or ("words" if settings.text_column else None)
@@ -150,7 +142,7 @@ def require_task_suits(task: type[Task], kind: str | None, settings: Settings) -
             raise TfrawError(f"`task={task.name}` learns each example as it is; drop `{name}`")
 
 
-def _read(request: Request, in_memory: Any) -> Source:
+def read(request: Request, in_memory: Any) -> Source:
     task = request.task or Classify
     if task.labels_are_inputs and isinstance(in_memory, np.ndarray):
         in_memory = in_memory, np.zeros(len(in_memory), int)
@@ -168,18 +160,8 @@ def _read(request: Request, in_memory: Any) -> Source:
     return replace(source, splits=splits)
 
 
-def _are_digits_too(source: Source, like: Preprocessing) -> bool:
-    """Whether new pictures for a model of MNIST's digits are such digits, in any form."""
-    if not like.is_digits:
-        return False
-    train = source.splits["train"]
-    has_its_classes = set(map(str, np.unique(train.labels))) <= set(like.classes)
-    is_drawn = source.origin == "files" and has_its_classes and "".join(like.classes).isdecimal()
-    return is_drawn or pixels.looks_like_mnist(rows.spread(train.inputs))
-
-
-def _task_of(source: Source, splits: dict[str, Examples], request: Request) -> Task:
-    labels = {name: split.labels for name, split in splits.items()}
+def fit_task(source: Source, request: Request) -> Task:
+    labels = {name: each.labels for name, each in source.splits.items()}
     task = request.task or (Regress if labels["train"].ndim == 2 else Classify)
     fitted = task.fit(labels)
     return replace(fitted, classes=source.classes) if fitted.classes and source.classes else fitted

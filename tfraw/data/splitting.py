@@ -1,5 +1,6 @@
 """Make the splits that a source lacks, and cut splits down. Every choice is seeded."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ from tfraw.config.settings import Settings
 from tfraw.data import rows
 from tfraw.data.dataset import Examples, Source
 from tfraw.errors import TfrawError, unknown
-from tfraw.tasks import Classify
 
 _HELD_OUT = 0.1  # of the examples, for each missing split
 _FEW_VALUES = 20
@@ -92,14 +92,15 @@ def kept(labels: np.ndarray, settings: Settings) -> np.ndarray:
     return _stratified(labels, settings.max_examples, settings.seed)
 
 
-def one_against_the_rest(splits: dict[str, Examples], settings: Settings) -> tuple[Any, Classify]:
+def one_against_the_rest(source: Source, settings: Settings) -> Source:
+    splits = source.splits
     names = np.unique(splits["train"].labels).tolist()
     target = settings.target_class or ""
     if not (alike := [target] if target in names else [n for n in names if _is_alike(n, target)]):
         raise unknown("`target_class`", target, names)
     splits = {name: against_the_rest(split, alike[0]) for name, split in splits.items()}
     splits["train"] = balanced(splits["train"], alike[0], settings.sample_size, settings.seed)
-    return splits, Classify((f"not {alike[0]}", alike[0]))
+    return replace(source, splits=splits, classes=(f"not {alike[0]}", alike[0]))
 
 
 def against_the_rest(examples: Examples, target: str) -> Examples:

@@ -39,9 +39,7 @@ class Reader:
 
     @classmethod
     def of(cls, data: Preprocessing, reading: Settings, as_is: bool = False) -> Reader:
-        """For a trained run. Unless `as_is`, a model of MNIST's digits gets them in its form."""
-        finds_digits = data.is_digits and not as_is
-        return cls(data, Request(reading, data.kind, None, data, None, data.rules, finds_digits))
+        return cls(data, Request.of_run(data, reading, as_is))
 
     def items(self, given: Any) -> Iterator[Item]:
         """The items of one input. A failure is an item too, so that it spoils no other."""

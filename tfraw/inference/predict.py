@@ -82,7 +82,7 @@ def predict(
         sheets.drawn([_tile(*pair, run.task) for pair in shown]).save(sheet)
     if submission and examples:
         id_name = "ImageId" if data.kind == "pictures" else "Id"
-        is_named = data.table and data.table.has_header and not data.is_digits
+        is_named = data.table and data.table.has_header
         label = " ".join(data.table.labels) if data.table and is_named else "Label"
         _write_submission(Path(submission), items, predictions, id_name, label)
     return predictions
@@ -109,6 +109,8 @@ def _write_submission(
 ) -> None:
     """Kaggle's form. Rows are numbered from 1, unless they have ids or file names."""
     id_name = items[0].row_id[0] if items[0].row_id else id_name
+    if (id_name, label) == ("ImageId", "label"):  # as Kaggle's digit recogniser spells it
+        label = "Label"
     rows = [
         (item.row_id[1] if item.row_id else str(number), prediction.answer)
         for number, (item, prediction) in enumerate(zip(items, predictions, strict=True), 1)

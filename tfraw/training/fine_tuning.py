@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfraw.config.settings import Settings, is_custom, is_stand_in
-from tfraw.data import splitting
-from tfraw.data.dataset import Dataset
+from tfraw.data import loading, rows, splitting
+from tfraw.data.dataset import Dataset, Preprocessing, Request, Source
+from tfraw.data.encoders import pixels
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
-from tfraw.tasks import Task
+from tfraw.tasks import TASKS, Task
 
 if TYPE_CHECKING:
     from tfraw.training.network import Network
@@ -44,6 +45,38 @@ def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
     defaults = {name: fixed.get(name) for name in _NETWORK}
     defaults |= {"seed": old.seed, "task": None if is_custom(old.task) else old.task}
     return {name: value for name, value in (defaults | given).items() if value is not None}
+
+
+def load(settings: Settings, in_memory: Any, like: Preprocessing) -> Dataset:
+    """New data for an old network: its inputs are encoded as before, and its labels afresh."""
+    request = Request.of_run(like, settings, as_is=True)
+    if settings.task:
+        loading.require_task_suits(TASKS[settings.task], like.kind, settings)
+        request = replace(request, task=TASKS[settings.task])
+    if like.kind == "characters":
+        return loading.load_characters(settings, like)
+    source = loading.read(request, in_memory)
+    is_digits = like.is_digits and _are_digits_too(source, like)
+    if is_digits and source.origin == "files":
+        source = loading.read(replace(request, finds_digits=True), in_memory)
+        source = replace(source, notes=(*source.notes, "the digits are put into MNIST's form"))
+    source = loading.split(source, request)
+    data = replace(
+        like,
+        task=loading.fit_task(source, request),
+        is_digits=is_digits,
+        columns=source.columns or like.columns,
+        table=source.table or like.table,
+    )
+    return loading.encode(source, data)
+
+
+def _are_digits_too(source: Source, like: Preprocessing) -> bool:
+    """Whether new images for a model of MNIST's digits are such digits, in any form."""
+    train = source.splits["train"]
+    has_its_classes = set(map(str, np.unique(train.labels))) <= set(like.classes)
+    is_drawn = source.origin == "files" and has_its_classes and "".join(like.classes).isdecimal()
+    return is_drawn or pixels.looks_like_mnist(rows.spread(train.inputs))
 
 
 def with_notes(dataset: Dataset, source: Config) -> Dataset:

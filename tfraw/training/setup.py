@@ -154,7 +154,10 @@ def _load(
         raise TfrawError("`task` must be a name, or a subclass of one of tfraw.tasks")
     name = getattr(task, "name", settings.task)
     if not isinstance(dataset, Dataset):
-        return load(replace(settings, task=name), dataset, like, new_labels=new_labels)
+        settings = replace(settings, task=name)
+        if like and new_labels:
+            return fine_tuning.load(settings, dataset, like)
+        return load(settings, dataset, like)
     data = dataset.preprocessing
     if like and new_labels and not replace(data, task=like.task).encodes_like(like):
         raise TfrawError(

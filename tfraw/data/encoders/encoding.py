@@ -10,7 +10,8 @@ from tfraw.data.encoders import features, pixels, tokens
 from tfraw.tasks import Task
 
 
-def fit(source: Source, train: Examples, task: Task, settings: Settings) -> Preprocessing:
+def fit(source: Source, task: Task, settings: Settings) -> Preprocessing:
+    train = source.splits["train"]
     if source.kind == "words":
         fitted = tokens.fit(train.inputs, settings)
     elif source.kind == "pictures":

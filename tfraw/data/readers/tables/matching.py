@@ -55,7 +55,7 @@ def matched(
 
 def unseen_words(inputs: list[Column], data: Preprocessing) -> list[str]:
     """A note for each column with words that the model cannot tell apart."""
-    notes = []
+    notes: list[str] = []
     for column, feature in zip(inputs, data.features, strict=False):
         if 0 < len(feature.categories) < features.MOST_CATEGORIES:
             words = [
