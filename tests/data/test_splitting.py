@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfraw import load_dataset
-from tfraw.data import splitting
-from tfraw.data.dataset import Examples, Source
+from tfraw.config.settings import Settings
+from tfraw.data import loading
+from tfraw.data.dataset import Examples, Request, Source
 
 
 @given(
@@ -16,7 +17,8 @@ from tfraw.data.dataset import Examples, Source
 def test_missing_splits_are_disjoint_seeded_and_stratified(sizes, seed):
     labels = np.repeat(np.arange(len(sizes)), sizes).astype(str)  # sorted, as real files are
     whole = Source("features", {"train": Examples(np.arange(len(labels)), labels)})
-    splits, _ = splitting.complete(whole, seed)
+    request = Request(Settings(seed=seed))
+    splits = loading.split(whole, request).splits
     assert sorted(np.concatenate([split.inputs for split in splits.values()])) == list(
         range(len(labels))
     )
@@ -24,7 +26,9 @@ def test_missing_splits_are_disjoint_seeded_and_stratified(sizes, seed):
     for name in ("validation", "test"):
         counts = np.bincount(splits[name].labels.astype(int), minlength=len(sizes))
         assert np.abs(counts - 0.1 * np.array(sizes)).max() < 2
-    assert np.array_equal(splits["test"].inputs, splitting.complete(whole, seed)[0]["test"].inputs)
+    assert np.array_equal(
+        splits["test"].inputs, loading.split(whole, request).splits["test"].inputs
+    )
 
 
 def test_six_or_not_six():

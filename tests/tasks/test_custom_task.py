@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import tfraw
+from tests.fixtures import EXPECTS_DATA_NOTES
 from tfraw import TfrawError
 
+pytestmark = EXPECTS_DATA_NOTES
 SOURCE = """
 import tensorflow as tf
 from tfraw.tasks import Regress
-from tests.fixtures import EXPECTS_DATA_NOTES
 
-pytestmark = EXPECTS_DATA_NOTES
 class Absolute(Regress):
     def loss(self, outputs, targets):
         return tf.abs(outputs - targets)[:, 0]

@@ -3,7 +3,8 @@
 import itertools
 import warnings
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,7 @@ class Source:
     table: TableForm | None = None
     origin: str = "array"  # of pictures: an array, a table or files
     planes: bool = False  # whether flat colour pictures are stored a colour at a time
+    places: np.ndarray | None = None  # once it is split: see `splitting.Drawn`
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Preprocessing:
     pixel_range: tuple[float, float] | None = None  # black and white, in the training data
     pixel_source: str = "bytes"  # what that was: see `encoders.pixels`
     planes: bool | None = False
-    rules: int = 2  # the format whose rules read and split the data
+    background: str | None = None  # behind transparency; unset, one that contrasts
 
     def __post_init__(self) -> None:
         rank, dtypes = _FORMS.get(self.kind, (None, ()))
@@ -158,14 +160,15 @@ class Request:
     hint: str | None = None  # the kind that the model suits, where the data could be either
     like: Preprocessing | None = None  # a trained run's, whose form the examples must take
     task: type[Task] | None = None
-    rules: int = 2  # as in `Preprocessing`
     finds_digits: bool = False  # whether picture files may be put into MNIST's form
+    asks: bool = True  # about what is ambiguous; a run has settled that for its own data
+    folder: Path | None = None  # of the images that a table names; unset, the table's
 
     @classmethod
     def of_run(cls, data: Preprocessing, settings: Settings, as_is: bool = False) -> Request:
         """For a trained run. Unless `as_is`, a model of MNIST's digits gets them in its form."""
         finds_digits = data.is_digits and not as_is
-        return cls(settings, data.kind, None, data, type(data.task), data.rules, finds_digits)
+        return cls(settings, data.kind, None, data, type(data.task), finds_digits)
 
 
 @dataclass(frozen=True)
@@ -207,6 +210,7 @@ class Dataset:
     test: Split
     preprocessing: Preprocessing
     notes: tuple[str, ...] = ()
+    places: np.ndarray | None = field(default=None, repr=False)  # see `splitting.Drawn`
 
     @property
     def splits(self) -> dict[str, Split]:

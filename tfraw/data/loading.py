@@ -10,7 +10,7 @@ from tfraw.config.recipes import inputs_of
 from tfraw.config.settings import Settings, check_names, stand_in
 from tfraw.data import splitting
 from tfraw.data.dataset import Caution, Dataset, Examples, Preprocessing, Request, Source, Split
-from tfraw.data.encoders import encoding, features, pixels, tokens
+from tfraw.data.encoders import encoding, features, tokens
 from tfraw.data.readers import sources
 from tfraw.errors import TfrawError, listed
 from tfraw.tasks import TASKS, Classify, Regress, Task
@@ -33,15 +33,13 @@ def load_dataset(dataset: Any = "mnist", **settings: Any) -> Dataset:
     return load(*_naming(Settings(**settings), dataset))
 
 
-def load(settings: Settings, in_memory: Any = None, like: Preprocessing | None = None) -> Dataset:
-    """The data of a run. With `like` it is read and encoded as that run's was, and not afresh."""
-    # Only fine-tuning puts training images into MNIST's form.
-    request = Request.of_run(like, settings, not settings.init_from) if like else _request(settings)
+def load(settings: Settings, in_memory: Any = None) -> Dataset:
+    """The data of a new run."""
+    request = _request(settings)
     if request.kind == "characters":
-        return load_characters(settings, like)
+        return load_characters(settings, None)
     source = split(read(request, in_memory), request)
-    data = like or encoding.fit(source, fit_task(source, request), settings)
-    return encode(source, data)
+    return encode(source, encoding.fit(source, fit_task(source, request), settings))
 
 
 def load_characters(settings: Settings, like: Preprocessing | None) -> Dataset:
@@ -49,26 +47,22 @@ def load_characters(settings: Settings, like: Preprocessing | None) -> Dataset:
     return tokens.character_dataset(sources.read_corpus(settings), settings, like)
 
 
-def split(source: Source, request: Request) -> Source:
-    """The source with all three splits."""
+def split(source: Source, request: Request, drawn: splitting.Drawn | None = None) -> Source:
+    """The source with all three splits: as they were `drawn` before, or afresh."""
     settings = request.settings
     _check_settings_apply(settings, source.kind)
-    splits, notes = splitting.complete(source, settings.seed, request.rules)
-    source = replace(source, splits=splits, notes=(*source.notes, *notes))
+    source = splitting.divided(source, drawn or splitting.draw(source, request))
     return splitting.one_against_the_rest(source, settings) if settings.target_class else source
 
 
 def encode(source: Source, data: Preprocessing) -> Dataset:
     data = replace(data, task=data.task.for_inputs(data.shape))
-    if data.kind == "pictures" and data.pixel_range is None:
-        found = pixels.range_by_format_1([each.inputs for each in source.splits.values()])
-        data = replace(data, **found, planes=source.planes)
     splits = {
         name: encoding.encode(each, data, source.origin) for name, each in source.splits.items()
     }
     data = replace(data, task=data.task.with_baseline(splits["train"].targets))
     notes = (*source.notes, *_described(data), *_rare_classes(source.splits, data.task))
-    return Dataset(**splits, preprocessing=data, notes=notes)
+    return Dataset(**splits, preprocessing=data, notes=notes, places=source.places)
 
 
 def load_other(
@@ -77,6 +71,7 @@ def load_other(
     trained: Settings,
     like: Preprocessing,
     as_is: bool,
+    draw: splitting.Draw,
     **options: Any,
 ) -> tuple[str, Split, tuple[str, ...]]:
     """Other data for a trained model, with classes matched by name; its split's name, and notes.
@@ -92,13 +87,14 @@ def load_other(
     settings, in_memory = _naming(Settings(seed=trained.seed, **options), dataset)
     if like.kind == "characters":
         if split:
-            return split, load(settings, like=like).splits[split], ()
+            return split, load_characters(settings, like).splits[split], ()
         return "all", tokens.next_character_windows(sources.read_corpus(settings), like), ()
     if not like.table and sources.is_table(settings, in_memory):  # format 1 has only the flag
         settings = replace(settings, label_column=settings.label_column or trained.label_column)
-    source = read(Request.of_run(like, settings, as_is), in_memory)
+    request = Request.of_run(like, settings, as_is)
+    source = read(request, in_memory)
     if split:
-        chosen = [splitting.complete(source, settings.seed, like.rules)[0][split]]
+        chosen = [splitting.divided(source, draw(source, request)).splits[split]]
     else:
         split = "test" if "test" in source.splits else "all"
         chosen = [each for name, each in source.splits.items() if split in (name, "all")]

@@ -1,15 +1,17 @@
 """Make the splits that a source lacks, and cut splits down. Every choice is seeded."""
 
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfraw.config.settings import Settings
 from tfraw.data import rows
-from tfraw.data.dataset import Examples, Source
+from tfraw.data.dataset import SPLITS, Examples, Request, Source
 from tfraw.errors import TfrawError, unknown
 
+DROPPED = -1
 _HELD_OUT = 0.1  # of the examples, for each missing split
 _FEW_VALUES = 20
 _OTHERS = 6000  # the tutorial's number of digits that are not the target
@@ -25,42 +27,69 @@ def split_named(word: str) -> str | None:
     return next((name for name, words in _SPELLINGS.items() if word.lower() in words), None)
 
 
-def complete(source: Source, seed: int, rules: int = 2) -> tuple[dict[str, Examples], list[str]]:
-    """All three splits, and notes. A missing one is drawn from the training split, class by class.
+class Drawn(NamedTuple):
+    """Where each example of a source's training split goes. A run records it."""
+
+    places: np.ndarray  # an index into SPLITS, or DROPPED
+    notes: tuple[str, ...] = ()
+
+
+Draw = Callable[[Source, Request], Drawn]
+
+
+def missing_splits(source: Source) -> list[str]:
+    return [name for name in ("test", "validation") if name not in source.splits]
+
+
+def draw(source: Source, request: Request) -> Drawn:
+    """Draw each missing split from the training split, class by class.
 
     Copies of an example stay together, or the network would be tested on what it has memorised.
     """
-    splits, train = dict(source.splits), source.splits["train"]
-    if not (missing := [name for name in ("test", "validation") if name not in splits]):
-        return splits, []
-    everyone = np.arange(len(train.labels))
-    groups = _first_copies(train.inputs) if rules > 1 else everyone
-    notes = []
-    if copies := np.count_nonzero(groups != everyone):
-        notes = [f"copies stay in the split of their original: {copies:,}"]
-    held = _held_out(train.labels, groups, len(missing), seed)
-    if held is None and copies:
+    train = source.splits["train"]
+    if not missing_splits(source):
+        return Drawn(np.zeros(len(train.labels), np.int8))
+    return draw_groups(source, _first_copies(train.inputs), request.settings.seed)
+
+
+def draw_groups(source: Source, groups: np.ndarray, seed: int) -> Drawn:
+    """At random. An example goes where the one that `groups` names for it goes."""
+    labels, missing = source.splits["train"].labels, missing_splits(source)
+    everyone = np.arange(len(labels))
+    copies = np.count_nonzero(groups != everyone)
+    notes = [f"copies stay in the split of their original: {copies:,}"] if copies else []
+    places = _held_out(labels, groups, missing, seed)
+    if places is None and copies:
         notes = ["too few examples differ to keep copies in one split, so the scores mean little"]
-        held = _held_out(train.labels, everyone, len(missing), seed)
-    if held is None:
+        places = _held_out(labels, everyone, missing, seed)
+    if places is None:
         raise TfrawError(
-            f"{len(everyone):,} examples with {len(np.unique(train.labels)):,} different labels "
+            f"{len(labels):,} examples with {len(np.unique(labels)):,} different labels "
             f"are too few to hold out a {missing[-1]} split; give a few examples of each class, or "
             "for measurements add `task=regress`"
         )
-    splits.update({name: train.take(held == n) for n, name in enumerate(["train", *missing])})
-    return splits, notes
+    return Drawn(places, tuple(notes))
 
 
-def _held_out(labels: np.ndarray, groups: np.ndarray, splits: int, seed: int) -> np.ndarray | None:
-    """0 for an example that stays, and otherwise the number of its split. None if too few."""
+def divided(source: Source, drawn: Drawn) -> Source:
+    """The source with all three splits."""
+    train, splits = source.splits["train"], dict(source.splits)
+    if missing := missing_splits(source):
+        splits |= {n: train.take(drawn.places == SPLITS.index(n)) for n in ("train", *missing)}
+    return replace(source, splits=splits, notes=(*source.notes, *drawn.notes), places=drawn.places)
+
+
+def _held_out(
+    labels: np.ndarray, groups: np.ndarray, names: list[str], seed: int
+) -> np.ndarray | None:
+    """The places of the examples, or None if they are too few."""
     originals = np.unique(groups)
     count, held = max(1, round(_HELD_OUT * len(originals))), np.zeros(len(labels), np.int8)
-    for number in range(1, splits + 1):
+    for name in names:
         left = originals[held[originals] == 0]
         if not (chosen := _stratified(labels[left], count, seed, leave=1)).any():
             return None
-        held[left[chosen]] = number
+        held[left[chosen]] = SPLITS.index(name)
     return held[groups]
 
 
@@ -81,6 +110,11 @@ def _first_copies(inputs: Any) -> np.ndarray:
         keys = (row.tobytes() for chunk in rows.chunks(inputs) for row in chunk)
     if not is_real:
         return np.arange(len(inputs))
+    return first_equal(keys)
+
+
+def first_equal(keys: Iterable[Hashable]) -> np.ndarray:
+    """For each key, the number of the first that equals it."""
     _, first, places = np.unique(np.fromiter(map(hash, keys), np.int64), True, True)
     return first[places]
 

@@ -10,6 +10,7 @@ from tfraw.data.loading import load_other
 from tfraw.errors import TfrawError, TfrawWarning, unknown
 from tfraw.inference import sheets
 from tfraw.inference.run import RunLike, open_run
+from tfraw.runs import reloading
 from tfraw.tasks.classify import ClassScore
 
 
@@ -63,7 +64,13 @@ def evaluate(
         split, examples = split or "test", run.dataset().splits[split or "test"]
     else:
         split, examples, notes = load_other(
-            dataset, split, run.settings, run.preprocessing, as_is, **reading
+            dataset,
+            split,
+            run.settings,
+            run.preprocessing,
+            as_is,
+            reloading.draw_of(run.config),
+            **reading,
         )
         for note in notes:
             warnings.warn(note, TfrawWarning, stacklevel=2)

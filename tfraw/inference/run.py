@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from tfraw.config.settings import Settings, is_stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
-from tfraw.data.loading import load
 from tfraw.errors import TfrawError
+from tfraw.runs import reloading
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
 from tfraw.tasks import Task
@@ -55,7 +55,7 @@ class Run:
                 "this run's data was passed from Python, so it cannot be read again; "
                 "give a `dataset`"
             )
-        dataset = load(self.settings, like=self.preprocessing)
+        dataset = reloading.load(self.folder, self.config, self.settings)
         for name, split in dataset.splits.items():
             if split.fingerprint() != self.config.fingerprints[name]:
                 raise TfrawError(

@@ -9,7 +9,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from tfraw.runs.records import Config, LayerRow, Result, Validation
 
 RUNS = Path("runs")
 _TABLES = {Validation: "metrics.csv", LayerRow: "layers.csv"}
-_LOCK, _PARTIAL, _TRAINED_ON = ".lock", ".partial", "trained_on.u64"
+_LOCK, _PARTIAL, _TRAINED_ON, _SPLITS = ".lock", ".partial", "trained_on.u64", "splits.i8"
 
 
 class RunFolder:
@@ -131,6 +131,15 @@ class RunFolder:
     def write_trained_on(self, checksums: np.ndarray) -> None:
         self._replace(_TRAINED_ON, checksums.astype("<u8").tobytes())
 
+    def read_splits(self) -> np.ndarray | None:
+        """The split that each example of the source's training split went to."""
+        path = self.path / _SPLITS
+        return np.fromfile(path, np.int8) if path.is_file() else None
+
+    def write_splits(self, places: np.ndarray | None) -> None:
+        if places is not None:
+            self._replace(_SPLITS, places.astype(np.int8).tobytes())
+
     def read_metrics(self) -> list[Validation]:
         return self._read_rows(Validation)
 
@@ -145,6 +154,8 @@ class RunFolder:
     def restart(self, config: Config, step: int) -> None:
         """Forget what came after `step`, since training is about to do it again."""
         tables = {kind: self._read_rows(kind) for kind in _TABLES}  # a refusal changes nothing
+        if self.holds_run:
+            config = replace(config, first_format=self.read_config().first_format)
         with self.writing():
             (self.path / "result.json").unlink(missing_ok=True)
         self.write_json("config.json", config.to_json())

@@ -1,4 +1,7 @@
-"""Bring the config.json of an earlier release up to today's format, in memory."""
+"""Bring the config.json of an earlier release up to today's format, in memory.
+
+`data_migration` does the same for the data of such a run.
+"""
 
 from typing import Any
 
@@ -6,6 +9,7 @@ FORMAT_VERSION = 3
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    document = {"first_format": document["format_version"], **document}
     for migrate in (_from_format_1, _from_format_2)[document["format_version"] - 1 :]:
         document = migrate(document)
     return document
@@ -24,10 +28,19 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         **document,
         "task": targets["task"],
         "targets": targets,
-        "preprocessing": {**data, **unsaved, "features": [], "pixel_source": "bytes", "rules": 1},
+        "preprocessing": {
+            **data,
+            **unsaved,
+            "features": [],
+            "pixel_source": "bytes",
+            "background": "white",
+        },
     }
 
 
 def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
     """Its Muon went by shape alone, and the slots of a run that resumes must keep their meaning."""
-    return {**document, "orthogonalize_all": document["optimizer"] == "muon"}
+    data = {"background": None, **document["preprocessing"]}
+    if data.get("rules") == 1:  # it began in format 1, and was resumed
+        document, data = {**document, "first_format": 1}, {**data, "background": "white"}
+    return {**document, "orthogonalize_all": document["optimizer"] == "muon", "preprocessing": data}

@@ -24,6 +24,7 @@ class Config:
     preprocessing: Preprocessing
     fingerprints: Mapping[str, str]  # of each split, to notice changed data
     versions: Mapping[str, str]
+    first_format: int = FORMAT_VERSION  # that it was begun in, whatever has resumed it since
 
     def examples(self, split: str) -> int:
         return int(self.fingerprints[split].split()[0])
@@ -34,6 +35,7 @@ class Config:
         del targets["smoothing"]
         return {
             "format_version": FORMAT_VERSION,
+            "first_format": self.first_format,
             **asdict(self.settings),
             "classes": targets.pop("classes"),
             "targets": targets,
@@ -60,6 +62,7 @@ class Config:
             Preprocessing(task=task, **encoding),
             msgspec.convert(fingerprints, dict[str, _Fingerprint]),
             msgspec.convert(document["versions"], dict[str, str]),
+            msgspec.convert(document["first_format"], int),
         )
 
 

@@ -63,6 +63,7 @@ class Saver:
                 self.folder.require_vacant()  # again, now that no other process can slip in
             self.folder.restart(self._config(), self.validated_step)
             if self.runner.step == 0:
+                self.folder.write_splits(self.setup.dataset.places)
                 self.folder.write_trained_on(
                     fine_tuning.trained_on(self.settings, self.setup.dataset)
                 )

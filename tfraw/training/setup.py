@@ -3,8 +3,9 @@
 So a mistake in any of them is reported at once.
 """
 
+import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from tfraw.config.overrides import complete, names_a_network, resolve, steps_of
 from tfraw.config.plan import plan, require_memory
 from tfraw.config.settings import Settings, check_names, is_custom, is_stand_in, stand_in
 from tfraw.custom_code import load_from_file
+from tfraw.data import loading
 from tfraw.data.dataset import Dataset, Preprocessing
-from tfraw.data.loading import load
 from tfraw.errors import TfrawError
+from tfraw.runs import reloading
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.tasks import TASKS
 from tfraw.training import fine_tuning, resuming
@@ -61,7 +63,8 @@ def new_run(given: dict[str, Any], custom: dict[str, Any]) -> Setup:
         given = fine_tuning.inherited(source, given)
     settings = resolve(**given) if names_a_network(given) else None
     like = source.preprocessing if source else None
-    dataset = _load(settings or Settings(**given), custom, like, new_labels=bool(source))
+    load = functools.partial(fine_tuning.load, like=like) if like else loading.load
+    dataset = _load(settings or Settings(**given), custom, load, like)
     data = dataset.preprocessing
     if settings is None:
         model = "autoencoder" if data.task.labels_are_inputs else recipes.SUITED[data.kind]
@@ -83,7 +86,7 @@ def _resumed_run(folder: RunFolder, given: dict[str, Any], custom: dict[str, Any
     for name in ("dataset", "optimizer"):
         if is_stand_in(getattr(settings, name)) and name not in custom:
             raise TfrawError(f"this run's {name} was passed from Python; pass it again, as {name}=")
-    dataset = _load(settings, custom, config.preprocessing, new_labels=False)
+    dataset = _load(settings, custom, functools.partial(reloading.load, folder, config))
     settings = replace(settings, steps=steps_of(settings, len(dataset.train)))
     resuming.check_resumable(config, settings, dataset)
     return Setup(settings, dataset, custom, folder, resumes=True)
@@ -145,21 +148,21 @@ def _require_writable(folder: RunFolder | None, strategy: str | None, is_new: bo
 
 
 def _load(
-    settings: Settings, custom: dict[str, Any], like: Preprocessing | None, new_labels: bool
+    settings: Settings,
+    custom: dict[str, Any],
+    load: Callable[[Settings, Any], Dataset],
+    like: Preprocessing | None = None,
 ) -> Dataset:
-    """Data from Python is taken out of `custom`. `like` is the encoding of an earlier run."""
+    """Data from Python is taken out of `custom`. `like` is the encoding of `init_from`."""
     dataset, task = custom.pop("dataset", None), custom.get("task")
     task = load_from_file(task, "task") if isinstance(task, str) else task
     if task and not (isinstance(task, type) and issubclass(task, tuple(TASKS.values()))):
         raise TfrawError("`task` must be a name, or a subclass of one of tfraw.tasks")
     name = getattr(task, "name", settings.task)
     if not isinstance(dataset, Dataset):
-        settings = replace(settings, task=name)
-        if like and new_labels:
-            return fine_tuning.load(settings, dataset, like)
-        return load(settings, dataset, like)
+        return load(replace(settings, task=name), dataset)
     data = dataset.preprocessing
-    if like and new_labels and not replace(data, task=like.task).encodes_like(like):
+    if like and not replace(data, task=like.task).encodes_like(like):
         raise TfrawError(
             "this Dataset is not encoded as `init_from`'s was; pass its arrays or path"
         )

@@ -20,7 +20,7 @@ _WHITES = (1, 16, 255, 1023, 4095, 16383, 65535)  # that whole pixel values usua
 
 def fit(source: Source, inputs: Any, settings: Settings) -> dict[str, Any]:
     """The fields of a `Preprocessing`. Pictures are stored as bytes if that loses nothing."""
-    pixel_source = _source_of(inputs.dtype, source.origin)
+    pixel_source = source_of(inputs.dtype, source.origin)
     black, white = settings.pixel_range or _usual_range(inputs, pixel_source)
     as_bytes = (_in_bytes(chunk, black, white) for chunk in rows.chunks(inputs))
     is_bytes = (black, white, inputs.dtype) == (0, 255, np.uint8) or (
@@ -41,15 +41,14 @@ def fit(source: Source, inputs: Any, settings: Settings) -> dict[str, Any]:
 
 def encode(x: np.ndarray, data: Preprocessing, origin: str) -> np.ndarray:
     """[n, height, width, channels] in the run's range, type and shape."""
-    black, white = _range_of(x, data, _source_of(x.dtype, origin))
+    black, white = _range_of(x, data, source_of(x.dtype, origin))
     (mean,), (scale,) = data.mean, data.scale
     is_stored_range = np.all(black == mean) and np.allclose(white - black, scale, atol=0)
     if is_stored_range and x.dtype == data.dtype == "uint8":
         return pictures.resized(x, data.shape)
     if data.pixel_source != "raw":
         _require_near_range(x, black, white)
-    is_exact = data.rules > 1 or data.pixel_source == "raw"  # format 1 rounded on the way
-    if is_stored_range and is_exact and (x.shape[1:], data.dtype) == (data.shape, "float32"):
+    if is_stored_range and (x.shape[1:], data.dtype) == (data.shape, "float32"):
         return x.astype(np.float32, copy=False)
     levels = _in_bytes(x, black, white)
     if data.dtype == "uint8" or x.shape[1:] != data.shape:
@@ -67,15 +66,6 @@ def _require_near_range(x: np.ndarray, black: Any, white: Any) -> None:
             f"{np.min(black):g} to {np.max(white):g}; bring it into that range, or train with "
             "another `pixel_range`"
         )
-
-
-def range_by_format_1(splits: list[Any]) -> dict[str, Any]:
-    """A run of format 1 did not save its range. This is how it found it, in all of its splits."""
-    low, high = (limit(limit(extremes(inputs)) for inputs in splits) for limit in (min, max))
-    if low < 0 or high > 65535:
-        return {"pixel_range": (0.0, 1.0), "pixel_source": "raw"}
-    white = 1.0 if high <= 1.001 else 255.0 if high <= 255.5 else 65535.0
-    return {"pixel_range": (0.0, white), "pixel_source": _source_of(splits[0].dtype, "array")}
 
 
 def extremes(inputs: Any) -> tuple[float, float]:
@@ -103,7 +93,7 @@ def looks_like_mnist(sample: np.ndarray) -> bool:
     return bool(np.mean(fits & (np.abs(np.maximum(*spans) - 19.5) < 1)) > 0.9)
 
 
-def _source_of(dtype: np.dtype, origin: str) -> str:
+def source_of(dtype: np.dtype, origin: str) -> str:
     if origin == "files":
         return "files" if dtype == np.uint8 else "deep files"
     if origin == "table":

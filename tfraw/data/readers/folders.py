@@ -30,11 +30,11 @@ def read(root: Path, request: Request) -> Source:
     if strays := len(everything) - len(with_suffix(everything, suffixes)):
         notes.append(f"passed over {strays:,} files that are not {('pictures', 'texts')[is_text]}")
 
-    splits = {}
+    splits, learnt = {}, request.like.classes if request.like else ()
     for name, classes in found.items():
-        for label in list(classes) if request.rules > 1 and len(found) > 1 else ():
+        for label in list(classes) if len(found) > 1 else ():
             is_dummy = len(classes) == 1 and label not in found["train"]
-            if is_dummy or label.lower() in _UNLABELLED:
+            if label not in learnt and (is_dummy or label.lower() in _UNLABELLED):
                 notes.append(
                     f"passed over {len(classes.pop(label)):,} unlabelled files in {label}/"
                 )

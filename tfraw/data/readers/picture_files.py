@@ -40,14 +40,16 @@ def read(splits: dict[str, Examples], request: Request, notes: list[str]) -> Sou
 
 def read_one(given: Any, data: Preprocessing, finds_digits: bool) -> np.ndarray | None:
     """A file or a Pillow image as a run's training files were read. A blank digit is None."""
-    return _picture(given, data.shape, _keeps_depth(data), data.rules, finds_digits)
+    return _picture(given, data.shape, _keeps_depth(data), data.background, finds_digits)
 
 
 def _keeps_depth(data: Preprocessing) -> bool:
     return data.pixel_source == "deep files" or max(data.pixel_range or (0,)) > 255
 
 
-def _picture(given: Any, shape: Any, keeps_depth: bool, rules: int, finds_digits: bool) -> Any:
+def _picture(
+    given: Any, shape: Any, keeps_depth: bool, background: str | None, finds_digits: bool
+) -> Any:
     side = pictures.SEARCHED_SIDE if finds_digits else max(shape[:2])
     image = pictures.load(given, side, keeps_depth)
     if finds_digits and image.mode != "F":
@@ -56,12 +58,17 @@ def _picture(given: Any, shape: Any, keeps_depth: bool, rules: int, finds_digits
         if (digit := as_mnist(image)) is None:
             return None
         image = pictures.from_array(digit)
-    return pictures.fitted(image, shape, "white" if rules == 1 else pictures.background_for(image))
+    return pictures.fitted(image, shape, background or pictures.background_for(image))
 
 
 def _decoded(paths: np.ndarray, shape: Any, is_deep: bool, request: Request) -> Any:
     dtype = np.float32 if is_deep else np.uint8
-    options = not request.like or _keeps_depth(request.like), request.rules, request.finds_digits
+    like = request.like
+    options = (
+        not like or _keeps_depth(like),
+        like.background if like else None,
+        request.finds_digits,
+    )
 
     def one(path: Path) -> np.ndarray:
         if (picture := _picture(path, shape, *options)) is None:

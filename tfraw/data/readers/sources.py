@@ -11,6 +11,7 @@ from tfraw.data.readers import arrays, folders, idx, npz, pictures
 from tfraw.data.readers.tables import layout
 from tfraw.errors import TfrawError
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ARCHIVES = (".zip", ".gz", ".tgz", ".tar", ".bz2", ".xz", ".7z", ".rar")
 _OF_TABLES = ("label_column", "text_column", "ignore_columns", "keep_columns")
 
@@ -19,9 +20,8 @@ def read(request: Request, in_memory: Any = None) -> Source:
     """Read labelled examples."""
     settings = request.settings
     name, path = settings.dataset, _path_of(settings)
-    is_named_set = in_memory is None and name != "mnist" and not path.exists()
     for setting, applies, to in (
-        ("data_dir", is_named_set, "tensorflow-datasets"),
+        ("data_dir", is_named_set(settings, in_memory), "tensorflow-datasets"),
         ("encoding", in_memory is None and path.exists(), "text files"),
         *((each, is_table(settings, in_memory), "tables") for each in _OF_TABLES),
     ):
@@ -32,7 +32,7 @@ def read(request: Request, in_memory: Any = None) -> Source:
         return arrays.from_python(in_memory, request)
     if name == "mnist":
         return idx.read_mnist(request)
-    if is_named_set:
+    if is_named_set(settings):
         if path.suffix[1:].isalpha() or path.is_absolute() or name.startswith("."):
             raise TfrawError(f"there is no file or folder {name}; check `dataset`")
         from tfraw.data.readers import tfds  # slow to import, like the tables
@@ -49,6 +49,11 @@ def read(request: Request, in_memory: Any = None) -> Source:
     from tfraw.data.readers.tables import table
 
     return table.read(path, request)
+
+
+def is_named_set(settings: Settings, in_memory: Any = None) -> bool:
+    """Whether it can only be a data set of tensorflow-datasets."""
+    return in_memory is None and settings.dataset != "mnist" and not _path_of(settings).exists()
 
 
 def is_table(settings: Settings, in_memory: Any = None) -> bool:

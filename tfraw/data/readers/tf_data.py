@@ -22,7 +22,6 @@ def drain(dataset: tf.data.Dataset, request: Request) -> tuple[np.ndarray, np.nd
     if _is_batched(*spec):
         dataset = dataset.unbatch()
     most = request.settings.max_examples
-    dataset = dataset.take(most or -1) if request.rules == 1 else dataset
     random = np.random.RandomState(request.settings.seed)
     batches, size = [], 0
     try:

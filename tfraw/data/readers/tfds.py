@@ -49,8 +49,6 @@ def read(name: str, request: Request) -> Source:
         )
         labels = np.concatenate(list(undecoded.map(lambda example: example[label_key]).batch(4096)))
         keep = splitting.kept(names[labels], request.settings)
-        if request.rules == 1:
-            keep = np.arange(len(labels)) < (request.settings.max_examples or len(labels))
         if not (keep := keep & (labels >= 0)).any():  # a competition withholds its test labels
             continue
         stream = stream.map(lambda example: example[input_key])

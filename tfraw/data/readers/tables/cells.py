@@ -16,10 +16,10 @@ from pyarrow import csv as arrow_csv
 from tfraw import memory
 from tfraw.data.dataset import Caution
 from tfraw.data.encoders import tokens
+from tfraw.data.readers.sources import WORKBOOKS
 from tfraw.data.readers.tables import layout as layouts
 from tfraw.errors import TfrawError, listed
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _LONGEST_ROW = 2**24  # bytes
 _DECIMAL_COMMA = r"^([-+]?\d*,(\d{1,2}|\d{4,})([eE].*)?|-?0,\d+)$"  # 1,234 could be either
 

@@ -35,8 +35,9 @@ def matched(
             f"{table.source} lacks columns that the model was trained on: {listed(missing)}"
         )
 
-    is_id = contents.is_id if data.rules > 1 else lambda column: contents.ID.fullmatch(column.name)
-    usable = [c for c in table.columns if not (c in label or contents.is_empty(c) or is_id(c))]
+    filled = [c for c in table.columns if not (c in label or contents.is_empty(c))]
+    expected = (len(data.columns) or math.prod(data.shape)) + (needs_label and not label)
+    usable = filled if len(filled) == expected > 2 else [c for c in filled if not contents.is_id(c)]
     sole = _sole_input(table, usable, data)
     others = [column for column in usable if column is not sole]
     is_square = any(math.sqrt(len(usable) / channels) % 1 == 0 for channels in (1, 3))

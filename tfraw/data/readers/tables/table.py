@@ -89,7 +89,11 @@ def _inputs_of(table: Table, columns: list[Column], given: Any, request: Request
     if request.kind == "words" or (content == "prose" and not request.kind):
         return columns[0].texts()
     if content == "paths":
-        return _found(table, columns[0], given.parent if isinstance(given, Path) else Path())
+        return _found(
+            table,
+            columns[0],
+            request.folder or (given.parent if isinstance(given, Path) else Path()),
+        )
     if content == "pixels":
         return arrays.as_inputs([np.array(cell.split(), np.float32) for cell in columns[0].texts()])
     if request.kind == "features" or not (request.kind or _are_pixels(table, columns, request)):
