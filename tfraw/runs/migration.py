@@ -9,7 +9,6 @@ FORMAT_VERSION = 3
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
-    document = {"first_format": document["format_version"], **document}
     for migrate in (_from_format_1, _from_format_2)[document["format_version"] - 1 :]:
         document = migrate(document)
     return document
@@ -33,14 +32,18 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
             **unsaved,
             "features": [],
             "pixel_source": "bytes",
-            "background": "white",
+            "rules": 1,
         },
     }
 
 
 def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
     """Its Muon went by shape alone, and the slots of a run that resumes must keep their meaning."""
-    data = {"background": None, **document["preprocessing"]}
-    if data.get("rules") == 1:  # it began in format 1, and was resumed
-        document, data = {**document, "first_format": 1}, {**data, "background": "white"}
-    return {**document, "orthogonalize_all": document["optimizer"] == "muon", "preprocessing": data}
+    data = document["preprocessing"]
+    first_format = data["rules"]  # a run that format 2 resumed may have begun in format 1
+    return {
+        **document,
+        "first_format": first_format,
+        "orthogonalize_all": document["optimizer"] == "muon",
+        "preprocessing": {**data, "background": "white" if first_format == 1 else None},
+    }

@@ -13,6 +13,7 @@ from tfraw.data.dataset import SPLITS, Preprocessing
 from tfraw.runs.migration import FORMAT_VERSION
 from tfraw.tasks import TASKS
 
+_Format = Annotated[int, msgspec.Meta(ge=1, le=FORMAT_VERSION)]
 _Fingerprint = Annotated[str, msgspec.Meta(pattern=r"^[1-9]\d* examples")]
 
 
@@ -62,7 +63,7 @@ class Config:
             Preprocessing(task=task, **encoding),
             msgspec.convert(fingerprints, dict[str, _Fingerprint]),
             msgspec.convert(document["versions"], dict[str, str]),
-            msgspec.convert(document["first_format"], int),
+            msgspec.convert(document["first_format"], _Format),
         )
 
 
