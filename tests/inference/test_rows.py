@@ -52,3 +52,15 @@ def test_ids_in_the_index_reach_the_submission(run, tmp_path):
 def test_unseen_words_are_named(run, use):
     with pytest.warns(TfrawWarning, match="'sex' has 'f', 'm', which training never saw"):
         use(run, ROWS.assign(sex=ROWS.sex.str[0]))
+
+
+@pytest.mark.filterwarnings("ignore::tfraw.errors.TfrawWarning")
+def test_a_submission_has_a_column_for_each_value_and_keeps_the_rows_numbers(tmp_path):
+    rows = ROWS[["age", "fare"]].assign(u=-9 - ROWS.age, v=-99 - ROWS.fare)
+    settings = {"label_column": "u,v", "task": "regress", "steps": 1, "mode": "eager"}
+    run = tfraw.train(tmp_path / "run", dataset=rows, **settings)
+    (tmp_path / "new.csv").write_text("age,fare\n1,1\n,\n3,3\n")
+    predictions = tfraw.predict(run, tmp_path / "new.csv", submission=tmp_path / "s.csv")
+    written = pd.read_csv(tmp_path / "s.csv")
+    assert written.Id.tolist() == [1, 3]
+    np.testing.assert_allclose(written[["u", "v"]], [p.value for p in predictions], rtol=1e-6)

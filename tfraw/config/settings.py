@@ -116,6 +116,7 @@ class Settings:
     max_examples: int | None = data(None, COUNT, "read at most this many examples of each split")
     inputs: str | None = data(None, one_of(*INPUTS), "what the examples are, if it is not plain")
     encoding: str | None = data(None, ENCODING, "of text files; unset, UTF-8")
+    decimal_mark: str | None = data(None, one_of("point", "comma"), "the other one marks thousands")
     pixel_range: tuple[float, float] | None = data(None, RANGE, "the values of black and white")
     image_size: int | None = data(None, COUNT, "resize pictures to this height and width")
     label_column: str | None = data(None, TEXT, "a table's label: a name, a number, first or last")

@@ -1,6 +1,7 @@
 """A data set before and after it is encoded, and the encoding that a run keeps."""
 
 import itertools
+import unicodedata
 import warnings
 import zlib
 from dataclasses import dataclass, field
@@ -40,9 +41,11 @@ class Examples:
 
     inputs: Any
     labels: np.ndarray  # strings for classes, spelt as they were written; [n, k] numbers otherwise
+    times: np.ndarray | None = None  # of the rows of a table that has dates
 
     def take(self, chosen: Any) -> Examples:
-        return Examples(rows.taken(self.inputs, chosen), self.labels[chosen])
+        times = None if self.times is None else self.times[chosen]
+        return Examples(rows.taken(self.inputs, chosen), self.labels[chosen], times)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class TableForm:
     has_header: bool
     labels: tuple[str, ...]  # several if they are one-hot
     id: str | None = None
+    decimal_mark: str | None = None  # if the user gave it
 
 
 @dataclass(frozen=True)
@@ -74,14 +78,24 @@ class Source:
 class Feature:
     """How a column of a table becomes numbers.
 
-    A number stays as it is, with `fill` for a gap; if it `marks_gaps`, a 1 follows for a gap and
-    a 0 otherwise. A word, in lower case, becomes a 1 among 0s: at its place in `categories`, or at
-    one more place for any other.
+    A number, or a date in days since 1970, has `fill` for a missing value, and `offset` is taken
+    from it. If it `marks_gaps`, a 1 follows for a missing value and a 0 otherwise. A word, in lower
+    case unless it `keeps_case`, becomes a 1 among 0s: at its place in `categories`, or at one more
+    place for any other.
     """
 
     fill: float = 0.0
     marks_gaps: bool = False
     categories: tuple[str, ...] = ()
+    keeps_case: bool = False
+    offset: float = 0.0
+    is_date: bool = False
+
+    def category_of(self, word: str) -> str:
+        """Male, MALE and "male." are one category, as are 1 and 1.0; a and A are two."""
+        if len(word := unicodedata.normalize("NFKC", word)) < 2:
+            return word
+        return (word if self.keeps_case else word.casefold()).removesuffix(".").removesuffix(".0")
 
     @property
     def width(self) -> int:
@@ -101,6 +115,7 @@ class Preprocessing:
     dtype: str = "uint8"  # of the stored inputs
     mean: tuple[float, ...] = (0.0,)
     scale: tuple[float, ...] = (1.0,)
+    offset: tuple[float, ...] = (0.0,)  # taken from an array's numbers before they are stored
     vocabulary: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()  # of a table, those that are inputs
     features: tuple[Feature, ...] = ()  # one for each of them
@@ -115,7 +130,9 @@ class Preprocessing:
         rank, dtypes = _FORMS.get(self.kind, (None, ()))
         if len(self.shape) != rank or min(self.shape) < 1 or self.dtype not in dtypes:
             raise TfrawError(f"{self.kind} cannot be {self.dtype} of shape {list(self.shape)}")
-        if {len(self.mean), len(self.scale)} - {1, self.shape[-1]} or not all(self.scale):
+        if {len(self.mean), len(self.scale), len(self.offset)} - {1, self.shape[-1]} or not all(
+            self.scale
+        ):
             raise TfrawError("each feature needs a mean, and a scale other than 0")
         if self.is_text != (len(self.vocabulary) > 2):
             raise TfrawError("there must be a vocabulary for text, and for text alone")
@@ -133,7 +150,17 @@ class Preprocessing:
 
     def encodes_like(self, other: Preprocessing) -> bool:
         """Whether stored examples mean the same to both."""
-        names = ("kind", "shape", "dtype", "mean", "scale", "vocabulary", "features", "task")
+        names = (
+            "kind",
+            "shape",
+            "dtype",
+            "mean",
+            "scale",
+            "offset",
+            "vocabulary",
+            "features",
+            "task",
+        )
         return all(getattr(self, name) == getattr(other, name) for name in names)
 
     def made_up(self, count: int) -> np.ndarray:

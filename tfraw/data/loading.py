@@ -119,8 +119,8 @@ def _request(settings: Settings) -> Request:
         ):
             raise TfrawError(f"{settings.model} predicts the next character; drop `task`, `inputs`")
         return Request(settings, "characters")
-    if not (settings.task or kind or hint or settings.model == "text_lstm"):
-        kind = "characters" if sources.is_corpus(settings) else None
+    if not (task or kind or needed) and sources.is_corpus(settings):
+        return Request(settings, "characters")
     kind = kind or needed
     if task:
         require_task_suits(task, kind, settings)
@@ -150,7 +150,7 @@ def read(request: Request, in_memory: Any) -> Source:
         )
     splits = source.splits
     if task.has_numeric_labels or any(each.labels.ndim == 2 for each in splits.values()):
-        splits = {n: Examples(s.inputs, Regress.read_labels(s.labels)) for n, s in splits.items()}
+        splits = {n: replace(s, labels=Regress.read_labels(s.labels)) for n, s in splits.items()}
     if settings.max_examples:
         splits = {n: s.take(splitting.kept(s.labels, settings)) for n, s in splits.items()}
     return replace(source, splits=splits)

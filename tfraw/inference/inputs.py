@@ -15,11 +15,11 @@ from PIL import Image
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Preprocessing, Request
 from tfraw.data.encoders import encoding, tokens
-from tfraw.data.readers import arrays, folders, picture_files, pictures
+from tfraw.data.readers import arrays, folders, picture_files, pictures, sources
 from tfraw.errors import TfrawError, TfrawWarning
 
 BLANK = "blank"
-_TABLES = (".csv", ".tsv", ".tab", ".data", ".xlsx", ".xlsm", ".xls", ".ods")
+_TABLES = (".csv", ".tsv", ".tab", ".data", ".parquet", *sources.WORKBOOKS, *sources.JSON_LINES)
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Item:
     example: np.ndarray | None = None
     problem: str | None = None
     row_id: tuple[str, str] | None = None  # the name of its id in a submission, and the id
+    rows_skipped: int = 0  # just before it, in its table; they keep their numbers
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,10 @@ class Reader:
         elif arrays.is_frame(given) and (data.kind, given.shape) != ("sequences", data.shape):
             yield from self._table(given, name)
         elif data.features and _is_named_row(given):
-            from tfraw.data.readers.tables import cells, matching
+            from tfraw.data.readers.tables import files, matching
 
             names, row = zip(*given.items(), strict=True)
-            table = cells.of_rows(tuple(map(str, names)), np.array([row], object))
+            table = files.of_rows(tuple(map(str, names)), np.array([row], object), self.request)
             columns, _ = matching.matched(table, data, [], needs_label=False)
             yield Item(name, self._encoded(replace(table, columns=tuple(columns)), "table")[0])
         elif not isinstance(given, str | os.PathLike):
@@ -100,23 +101,30 @@ class Reader:
     def _table(self, given: Any, name: str) -> Iterator[Item]:
         from tfraw.data.readers.tables import table
 
-        inputs, ids, notes = table.read_unlabelled(given, self.request)
-        for note in notes:
+        inputs, ids, read = table.read_unlabelled(given, self.request)
+        for note in read.notes:
             warnings.warn(f"in {name}, {note}", TfrawWarning, stacklevel=2)
         if isinstance(inputs, np.ndarray) and isinstance(inputs[0], Path):
             items = [next(self.items(path)) for path in inputs]
         else:
             items = [Item("", example) for example in self._encoded(inputs, "table")]
+        skipped = np.diff(read.row_numbers, prepend=0) - 1
         for index, item in enumerate(items):
             row_id = (ids.name, ids.cell(index)) if ids else None
-            yield Item(f"{name}:{index + 1}", item.example, item.problem, row_id)
+            yield Item(
+                f"{name}:{read.row_numbers[index]}",
+                item.example,
+                item.problem,
+                row_id,
+                int(skipped[index]),
+            )
 
     def _array(self, values: Any) -> Iterator[Item]:
         shape, columns = self.data.shape, self.data.features
         if columns and values.ndim in (1, 2):  # the cells of a table's inputs, in its order
-            from tfraw.data.readers.tables import cells
+            from tfraw.data.readers.tables import files
 
-            values = cells.of_rows(self.data.columns, np.atleast_2d(values))
+            values = files.of_rows(self.data.columns, np.atleast_2d(values), self.request)
         elif values.dtype.kind not in "OSU" and values.shape in (
             shape,
             shape[:2],

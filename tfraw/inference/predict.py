@@ -1,6 +1,8 @@
 """A trained network's answers for pictures, folders, tables, texts or arrays."""
 
 import csv
+import itertools
+import math
 import os
 import re
 import warnings
@@ -12,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from tfraw.config.settings import Settings
+from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference import sheets
 from tfraw.inference.inputs import BLANK, Item, Reader
@@ -81,10 +84,7 @@ def predict(
         shown = zip(items[: sheets.MOST_TILES], predictions, strict=False)
         sheets.drawn([_tile(*pair, run.task) for pair in shown]).save(sheet)
     if submission and examples:
-        id_name = "ImageId" if data.kind == "pictures" else "Id"
-        is_named = data.table and data.table.has_header
-        label = " ".join(data.table.labels) if data.table and is_named else "Label"
-        _write_submission(Path(submission), items, predictions, id_name, label)
+        _write_submission(Path(submission), items, predictions, data)
     return predictions
 
 
@@ -105,20 +105,24 @@ def _tile(item: Item, prediction: Prediction, task: Task) -> sheets.Tile:
 
 
 def _write_submission(
-    path: Path, items: list[Item], predictions: list[Prediction], id_name: str, label: str
+    path: Path, items: list[Item], predictions: list[Prediction], data: Preprocessing
 ) -> None:
     """Kaggle's form. Rows are numbered from 1, unless they have ids or file names."""
+    id_name = "ImageId" if data.kind == "pictures" else "Id"
     id_name = items[0].row_id[0] if items[0].row_id else id_name
-    if (id_name, label) == ("ImageId", "label"):  # as Kaggle's digit recogniser spells it
-        label = "Label"
-    rows = [
-        (item.row_id[1] if item.row_id else str(number), prediction.answer)
-        for number, (item, prediction) in enumerate(zip(items, predictions, strict=True), 1)
-    ]
+    count = 1 if data.classes else math.prod(data.task.output_shape)
+    names = list(data.table.labels) if data.table and data.table.has_header else []
+    if len(names) != count or (id_name, names) == ("ImageId", ["label"]):  # Kaggle's spelling
+        names = ["Label"] if count == 1 else [f"Label{n}" for n in range(1, count + 1)]
+    numbers = itertools.accumulate(1 + item.rows_skipped for item in items)
     with path.open("x", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(
-            map(_inert, row) for row in [(id_name, label), *rows]
-        )
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_inert, [id_name, *names]))
+        for number, item, prediction in zip(numbers, items, predictions, strict=True):
+            answers = (
+                [prediction.answer] if count == 1 else prediction.answer.split() or [""] * count
+            )
+            writer.writerow(map(_inert, [item.row_id[1] if item.row_id else str(number), *answers]))
 
 
 def _inert(cell: str) -> str:

@@ -66,7 +66,7 @@ def new_run(given: dict[str, Any], custom: dict[str, Any]) -> Setup:
     load = functools.partial(fine_tuning.load, like=like) if like else loading.load
     dataset = _load(settings or Settings(**given), custom, load, like)
     data = dataset.preprocessing
-    if settings is None:
+    if settings is None or (data.kind == "characters" and not {"model", "layers"} & set(given)):
         model = "autoencoder" if data.task.labels_are_inputs else recipes.SUITED[data.kind]
         settings = resolve(**given, model=model)
     settings = replace(settings, task=settings.task or data.task.name)

@@ -41,7 +41,7 @@ def read_head(path: Path, encoding: str | None) -> str:
         head = "".join(lines + file.readlines(4 * len(lines[0])) if lines else ())
     if "\0" in head:
         raise TfrawError(f"cannot read {path}: {NOT_UTF8}")
-    return head
+    return head.removeprefix("\ufeff")
 
 
 @contextmanager

@@ -22,7 +22,7 @@ def read(root: Path, request: Request) -> Source:
     is_unlabelled = bool(request.task and request.task.labels_are_inputs)
     found = {
         name: {"pictures": files_in(top)} if is_unlabelled else _classes_in(top, request)
-        for name, top in _split_folders(root, is_unlabelled, notes).items()
+        for name, top in _split_folders(root, is_unlabelled, request.asks, notes).items()
     }
     everything = [path for classes in found.values() for each in classes.values() for path in each]
     is_text = request.kind == "words" or not with_suffix(everything, pictures.SUFFIXES)
@@ -79,7 +79,9 @@ def with_suffix(paths: Sequence[Path], suffixes: Sequence[str]) -> list[Path]:
     return [path for path in paths if path.suffix.lower() in suffixes]
 
 
-def _split_folders(root: Path, is_unlabelled: bool, notes: list[str]) -> dict[str, Path]:
+def _split_folders(
+    root: Path, is_unlabelled: bool, asks: bool, notes: list[str]
+) -> dict[str, Path]:
     """train/, seg_test/ and the like hold splits only if classes are inside: a train is a class."""
     folders = _subfolders(root := _unwrapped(root))
     named: dict[str, Path] = {}
@@ -87,6 +89,12 @@ def _split_folders(root: Path, is_unlabelled: bool, notes: list[str]) -> dict[st
         names = set(map(splitting.split_named, re.split(r"[-_ .]", folder.name))) - {None}
         if len(names) == 1 and named.setdefault(str(names.pop()), folder) != folder:
             raise TfrawError(f"{root} has two folders for one split; keep one, or pass one of them")
+    is_only_splits = "train" in named and len(named) == len(folders) > 1
+    if is_only_splits and asks and not (is_unlabelled or _subfolders(named["train"])):
+        raise TfrawError(
+            f"{root} has folders for its splits, and no labels. Put each class in a subfolder, as "
+            "in train/cat/, or give as `dataset` a table of file names and labels"
+        )
     if "train" not in named or not (is_unlabelled or _subfolders(named["train"])):
         return {"train": root}
     if others := [f"{folder.name}/" for folder in folders if folder not in named.values()]:

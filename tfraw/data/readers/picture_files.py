@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def read(splits: dict[str, Examples], request: Request, notes: list[str]) -> Sou
     if not like and shape[2] == 3 and all(is_grey):  # grey pictures are often saved in colour
         as_grey = functools.partial(pictures.resized, shape=(*shape[:2], 1))
         loaded = {name: rows.mapped(as_grey, inputs) for name, inputs in loaded.items()}
-    examples = {name: Examples(loaded[name], splits[name].labels) for name in splits}
+    examples = {name: replace(splits[name], inputs=loaded[name]) for name in splits}
     return Source("pictures", examples, tuple(notes), origin="files")
 
 

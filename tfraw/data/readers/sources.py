@@ -12,8 +12,25 @@ from tfraw.data.readers.tables import layout
 from tfraw.errors import TfrawError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson")
+_CONVERSIONS = {  # of the formats that tfraw does not read
+    ".arff": "pandas.DataFrame(scipy.io.arff.loadarff(FILE)[0]).map(lambda cell: cell.decode() "
+    "if isinstance(cell, bytes) else cell).to_csv('data.csv', index=False)",
+    ".json": "pandas.read_json(FILE).to_csv('data.csv', index=False)",
+    ".feather": "pandas.read_feather(FILE).to_csv('data.csv', index=False)",
+    ".dta": "pandas.read_stata(FILE).to_csv('data.csv', index=False)",
+    ".sav": "pandas.read_spss(FILE).to_csv('data.csv', index=False)",
+    ".mat": "scipy.io.loadmat(FILE), then numpy.savez('data.npz', x=..., y=...)",
+    **dict.fromkeys(
+        (".h5", ".hdf5"), "h5py.File(FILE), then numpy.savez('data.npz', x=..., y=...)"
+    ),
+    **dict.fromkeys((".db", ".sqlite"), "pandas.read_sql(...).to_csv('data.csv', index=False)"),
+    **dict.fromkeys(
+        (".pkl", ".pickle", ".pt"), "numpy.savez('data.npz', x=..., y=...), where it was made"
+    ),
+}
 _ARCHIVES = (".zip", ".gz", ".tgz", ".tar", ".bz2", ".xz", ".7z", ".rar")
-_OF_TABLES = ("label_column", "text_column", "ignore_columns", "keep_columns")
+_OF_TABLES = ("label_column", "text_column", "ignore_columns", "keep_columns", "decimal_mark")
 
 
 def read(request: Request, in_memory: Any = None) -> Source:
@@ -49,6 +66,13 @@ def read(request: Request, in_memory: Any = None) -> Source:
     from tfraw.data.readers.tables import table
 
     return table.read(path, request)
+
+
+def require_readable(path: Path) -> None:
+    if way := _CONVERSIONS.get(path.suffix.lower()):
+        raise TfrawError(
+            f"tfraw does not read {path.suffix} files; convert {path.name}, with {way}"
+        )
 
 
 def is_named_set(settings: Settings, in_memory: Any = None) -> bool:

@@ -14,7 +14,7 @@ from tfraw import ops, scratch
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Feature, Preprocessing, Split
 from tfraw.data.encoders import features, tokens
-from tfraw.data.readers.tables.layout import GAPS
+from tfraw.data.readers.tables.layout import MISSING
 from tfraw.errors import TfrawError
 from tfraw.inference.inputs import BLANK, Reader
 from tfraw.inference.run import Run
@@ -158,8 +158,8 @@ def _as_row(cells: list[str], data: Preprocessing) -> np.ndarray:
     names = [name for name, *_ in features.decoded(np.zeros(data.shape), data)]
     kinds = data.features or [Feature()] * len(names)
     for name, cell, feature in zip(names, cells, kinds, strict=False):
-        is_gap = data.features and cell.strip().lower() in GAPS
-        if not (feature.categories or is_gap or _NUMBER.fullmatch(cell.strip())):
+        is_gap = data.features and cell.strip().lower() in MISSING
+        if not (feature.categories or feature.is_date or is_gap or _NUMBER.fullmatch(cell.strip())):
             raise TfrawError(f"{name} is {cell[:40]!r}; expected a number, such as 44.5")
     return np.array(cells, object if data.features else np.float32)
 

@@ -8,13 +8,19 @@ from tfraw.data.readers import pictures
 from tfraw.data.readers.tables.cells import Column
 from tfraw.data.readers.tables.layout import LABEL_NAMES, TEXT_NAMES, key
 
-ID = re.compile(r"(?i:(.*[ _-]|image|row)?id|index|unnamed: 0)|.*[a-z](Id|ID)")
+ID = re.compile(r"(?i:(.*[ _-]|image|row)?id|index|unnamed: 0|__index_level_0__)|.*[a-z](Id|ID)")
 _PIXEL = re.compile(r"(pixel|pix|px|p)?\d*(x\d+)?")
+_SPLIT = re.compile(r"(?i)(public|private)?(train(ing)?|test(ing)?|val(id(ation)?)?|dev)")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_OTHER_DATE = re.compile(
+    rf"(?i)(\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )"
+    r"(\d\d){1,2}( [\d:.]+( ?[ap]m)?)?"
+)
 _WITH_UNIT = re.compile(r"[-+$€£]?\d[\d,.\s']{0,15}\s?(%|[$€£]|[a-zA-Z°]{1,3})?")
 
 
 def content_of(column: Column) -> str:
-    """numbers, pixels (a picture in each cell), paths (of pictures), prose or words."""
+    """numbers, pixels (an image in each cell), paths (of images), prose or words."""
     if column.is_numeric:
         return "numbers"
     cells = [cell for cell in column.words[column.codes[:300]] if cell] or [""]
@@ -38,15 +44,29 @@ def is_empty(column: Column) -> bool:
 
 
 def is_id(column: Column) -> bool:
-    """Named as one, or counting the rows: in a sorted file, that gives the class away."""
+    """Named as one, or a plain count of the rows: in a sorted file, that gives the class away."""
     if ID.fullmatch(column.name):
         return key(column.name) not in LABEL_NAMES
-    rows = len(column.codes)
-    if not len(column.values) >= rows >= 10 or not np.isfinite(numbers := column.numbers()).all():
+    if not len(column.values) >= len(column.codes) > 2:
         return False
-    steps = np.diff(numbers)
-    span = 2 * rows if (steps > 0).all() or (steps < 0).all() else rows  # rows may be deleted
-    return bool(not (numbers % 1).any() and np.ptp(numbers) < span and len(set(numbers)) == rows)
+    numbers = column.numbers()
+    return bool(numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+
+
+def may_count_rows(column: Column) -> bool:
+    """Whole numbers, all different, that are in order or leave none out: years, or tickets."""
+    if column.is_date or not len(column.values) >= len(column.codes) > 2:
+        return False
+    if not np.isfinite(numbers := column.numbers()).all() or (numbers % 1).any():
+        return False
+    runs = np.diff(numbers) > 0, np.diff(numbers) < 0, np.diff(np.sort(numbers)) == 1
+    return any(run.all() for run in runs)
+
+
+def has_other_dates(column: Column) -> bool:
+    """Whether it holds dates such as 01/02/2024, whose day and month are never guessed."""
+    words = [] if column.is_numeric else [word for word in column.words[:300] if word]
+    return 2 * sum(bool(_OTHER_DATE.fullmatch(word)) for word in words) > len(words)
 
 
 def has_units(column: Column) -> bool:
@@ -55,8 +75,19 @@ def has_units(column: Column) -> bool:
     return len(words) > 10 and sum(bool(_WITH_UNIT.fullmatch(w)) for w in words) > 0.9 * len(words)
 
 
+def why_no_data(column: Column, is_only_input: bool) -> str | None:
+    """Why it is about the file rather than the examples, if it is."""
+    if is_empty(column):
+        return "empty"
+    if is_id(column) and (ID.fullmatch(column.name) or not is_only_input):
+        return "an id, or a count of the rows"
+    if not column.is_numeric and all(map(_SPLIT.fullmatch, column.counts())):
+        return "the file's own split is not used; tfraw draws another"
+    return None
+
+
 def why_no_feature(column: Column) -> str | None:
-    if column.is_numeric or has_units(column):
+    if column.is_numeric or has_units(column) or has_other_dates(column):
         return None
     if content_of(column) != "words":
         return "free text"
@@ -65,19 +96,20 @@ def why_no_feature(column: Column) -> str | None:
     return "its words seldom repeat" if count > max(5, len(column.codes) / 2) else None
 
 
-def repeats(column: Column, is_wide: bool) -> bool:
-    """Whether it repeats as classes do. A corner pixel is nearly always black, or varies much."""
-    rows, is_whole = len(column.codes), not (column.values[np.isfinite(column.values)] % 1).any()
-    most = min(max(2, rows / 2), (100 if is_wide else 30) if column.is_numeric else np.inf)
-    if (column.is_numeric and not is_whole) or len(column.values) > 10 * most:
-        return False
-    counts = column.counts()
-    is_corner = is_wide and column.is_numeric and max(counts.values()) >= 0.9 * rows
-    return 2 <= len(counts) <= most and not is_corner and content_of(column) in ("numbers", "words")
+def could_be_label(column: Column) -> bool:
+    is_input = content_of(column) not in ("numbers", "words") or is_wordy(column)
+    return (
+        not (is_input or column.is_date or has_other_dates(column))
+        and column.codes.min() < column.codes.max()
+    )
+
+
+def is_named_as_pixel(column: Column) -> bool:
+    return bool(_PIXEL.fullmatch(key(column.name)))
 
 
 def are_named_as_pixels(columns: list[Column]) -> bool:
-    return len(columns) >= 64 and all(_PIXEL.fullmatch(key(column.name)) for column in columns)
+    return len(columns) >= 64 and all(map(is_named_as_pixel, columns))
 
 
 def in_pixel_order(columns: list[Column]) -> list[Column]:

@@ -3,14 +3,15 @@
 import csv
 import io
 import itertools
+import math
 import re
 from collections import Counter
 from typing import Any, NamedTuple
 
 LABEL_NAMES = ("label", "labels", "target", "species", "sentiment", "digit", "y", "classid")
-WEAK_LABEL_NAMES = ("class", "category")  # as often the names of features
 TEXT_NAMES = ("text", "review", "sentence", "tweet", "message", "comment", "content", "body")
-GAPS = ("", "na", "n/a", "nan", "null", "?", "-", "#n/a", "<na>", "nat")
+_USUAL_NAMES = (*LABEL_NAMES, *TEXT_NAMES, "class", "category")
+MISSING = ("", "na", "n/a", "nan", "null", "?", "-", "#n/a", "<na>", "nat")
 NO_SEPARATOR = "\x1f"
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -24,36 +25,46 @@ class Layout(NamedTuple):
     titles: int  # rows above the header
 
 
+class _Row(NamedTuple):
+    start: int  # the number of lines before it
+    end: int
+    cells: list[str]
+
+
 def key(name: str) -> str:
     """A column's name, as it is compared."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s\ufeff_-]+", "", name).casefold()
 
 
-def sniff(head: str, known_names: tuple[str, ...] = (), is_plain: bool = False) -> Layout:
-    """`known_names` give a header away. A table that `is_plain` has commas, and a header on top."""
+def sniff(
+    head: str, known_names: tuple[str, ...], separator: str | None, has_header: bool | None
+) -> Layout:
+    """What is not given is found. `known_names` give a header away."""
     csv.field_size_limit(max(csv.field_size_limit(), len(head)))
     # The comma is last, since it may be the decimal mark of one of the others.
-    separator = "," if is_plain else max("\t;|,", key=lambda each: _regularity(_rows(head, each)))
+    found = separator or max("\t;|,", key=lambda each: _regularity(_rows(head, each)))
     # Tab-separated corpora are often written with no quoting at all, stray quotation marks and all.
-    quotes = separator != "\t" or _is_well_quoted(head)
-    if _regularity(rows := _rows(head, separator, quotes)) <= 0.5:
-        separator, rows = NO_SEPARATOR, _rows(head, NO_SEPARATOR)  # its commas are part of a text
+    quotes = found != "\t" or _is_well_quoted(head)
+    if _regularity(rows := _rows(head, found, quotes)) <= 0.5:
+        found, rows = NO_SEPARATOR, _rows(head, NO_SEPARATOR)  # its commas are part of a text
     width = _width(rows)
-    whole = [row for row in rows if len(row[2]) == width]
-    known = {
-        key(n)
-        for n in (*LABEL_NAMES, *WEAK_LABEL_NAMES, *TEXT_NAMES, *known_names)
-        if not n.isdecimal()
-    }
-    named = (row for row in whole[:10] if _names_columns(row[2], whole, known))
-    filled = (row for row in whole if sum(map(bool, row[2])) >= min(2, width))
-    first = rows[0] if is_plain else next(itertools.chain(named, filled, whole))
-    body = [cells for start, _, cells in whole if start > first[0]]
-    has_header = is_plain or _names_columns(first[2], whole, known) or _is_header(first[2], body)
-    header = first[2] if has_header else None
-    return Layout(
-        separator, quotes, first[1] if has_header else first[0], header, width, rows.index(first)
-    )
+    whole = [row for row in rows if len(row.cells) == width]
+    known = {key(n) for n in (*_USUAL_NAMES, *known_names) if not n.isdecimal()}
+    named = [r for r in whole[:10] if has_header is not False and _has_name(r.cells, whole, known)]
+    filled = (row for row in whole if sum(map(bool, row.cells)) >= min(2, width))
+    first = next(itertools.chain(named, filled, whole))
+    if has_header is None:
+        body = [row.cells for row in whole if row.start > first.start]
+        has_header = bool(named) or _is_header(first.cells, body)
+    header, skipped = (first.cells, first.end) if has_header else (None, first.start)
+    return Layout(found, quotes, skipped, header, width, rows.index(first))
+
+
+def plain(head: str) -> Layout:
+    """Of a table with commas, and a header on top."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(head)))
+    _, end, names = _rows(head, ",")[0]
+    return Layout(",", True, end, names, len(names), 0)
 
 
 def is_table(head: str) -> bool:
@@ -68,16 +79,16 @@ def is_spaced(head: str) -> bool:
     return is_regular and numbers > 0.45 * sum(map(len, rows)) and not re.search(r"[;|,]", head)
 
 
-def _rows(head: str, separator: str, quotes: bool = True) -> list[tuple[int, int, list[str]]]:
-    """The first rows that hold anything, each with the number of lines before it and to its end."""
+def _rows(head: str, separator: str, quotes: bool = True) -> list[_Row]:
+    """The first rows that hold anything."""
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, quoting=quoting)
     rows, before = [], 0
     for cells in itertools.islice(reader, 300):
         if any(cells := [cell.strip() for cell in cells]):
-            rows.append((before, reader.line_num, cells))
+            rows.append(_Row(before, reader.line_num, cells))
         before = reader.line_num
-    return rows or [(0, 0, [])]
+    return rows or [_Row(0, 0, [])]
 
 
 def _is_well_quoted(head: str) -> bool:
@@ -88,22 +99,20 @@ def _is_well_quoted(head: str) -> bool:
     return not any("\t" in cell and "\n" in cell for cells in rows for cell in cells)
 
 
-def _width(rows: list[tuple[int, int, list[str]]]) -> int:
-    return max(Counter(len(row[2]) for row in rows).items(), key=lambda pair: pair[::-1])[0]
+def _width(rows: list[_Row]) -> int:
+    return max(Counter(len(row.cells) for row in rows).items(), key=lambda pair: pair[::-1])[0]
 
 
-def _regularity(rows: list[tuple[int, int, list[str]]]) -> float:
+def _regularity(rows: list[_Row]) -> float:
     """The share of rows that have the usual number of cells, if that is more than one."""
     width = _width(rows)
-    return sum(len(row[2]) == width for row in rows) / len(rows) if width > 1 else 0
+    return sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
 
 
-def _names_columns(top: list[str], rows: list[tuple[int, int, list[str]]], known: set[str]) -> bool:
+def _has_name(top: list[str], rows: list[_Row], known: set[str]) -> bool:
     """Whether a row has a known name. A class called "y" is among numbers, or comes again."""
-    others = [cells for *_, cells in rows if cells != top]
-    has_decimals = any(_NUMBER.fullmatch(cell) and not cell.isdecimal() for cell in top)
-    names = known & set(map(key, top)) - ({"y"} if any(map(str.isdecimal, top)) else set())
-    return bool(names) and not has_decimals and not _recurs(top, others)
+    names = known & set(map(key, top)) - ({"y"} if any(map(_NUMBER.fullmatch, top)) else set())
+    return bool(names) and not _recurs(top, [row.cells for row in rows if row.cells != top])
 
 
 def _recurs(top: list[str], body: list[list[str]]) -> bool:
@@ -121,15 +130,28 @@ def _is_header(top: list[str], body: list[list[str]]) -> bool:
     over_numbers = [
         name
         for name, *cells in zip(top, *body, strict=True)
-        if name.lower() not in GAPS and _is_numeric([c for c in cells if c.lower() not in GAPS])
+        if name.lower() not in MISSING
+        and _is_numeric([c for c in cells if c.lower() not in MISSING])
     ]
     if not over_numbers:
         is_short = all(len(cell.split()) <= 3 for cell in top)
         return len(top) > 1 and bool(body) and is_short and not _recurs(top, body)
-    # One word among numbers is a slip in the first row, unless those count up, as years do.
     numbers = [name for name in over_numbers if _NUMBER.fullmatch(name)]
-    is_counted = all(map(str.isdecimal, numbers)) and numbers == sorted(set(numbers), key=int)
-    return len(numbers) < len(over_numbers) and (is_counted or 2 * len(numbers) < len(over_numbers))
+    if 2 * len(numbers) < len(over_numbers):
+        return True
+    # One word among numbers is a slip in the first row, unless those count up, as years do.
+    has_word = len(numbers) < len(over_numbers)
+    if has_word and all(map(str.isdecimal, numbers)):
+        return numbers == sorted(set(numbers), key=int)
+    # Wavelengths go up in even steps, and the word beside them is no class.
+    has_word |= len(over_numbers) < len(filled) and not _recurs(top, body)
+    return has_word and _are_evenly_spaced(numbers)
+
+
+def _are_evenly_spaced(cells: list[str]) -> bool:
+    values = [float(c.replace(",", ".")) for c in cells if re.fullmatch(r"\d+([.,]\d+)?", c)]
+    steps = [after - before for before, after in itertools.pairwise(values)]
+    return len(steps) > 3 and all(0.5 < step / (steps[0] or math.inf) < 2 for step in steps)
 
 
 def _is_numeric(cells: list[str]) -> bool:

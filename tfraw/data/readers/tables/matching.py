@@ -6,7 +6,7 @@ from tfraw.data.dataset import Caution, Preprocessing
 from tfraw.data.encoders import features
 from tfraw.data.readers.tables import contents, roles
 from tfraw.data.readers.tables.cells import Column, Table
-from tfraw.data.readers.tables.layout import LABEL_NAMES, WEAK_LABEL_NAMES, key
+from tfraw.data.readers.tables.layout import LABEL_NAMES, key
 from tfraw.errors import TfrawError, listed
 
 
@@ -43,7 +43,7 @@ def matched(
     is_square = any(math.sqrt(len(usable) / channels) % 1 == 0 for channels in (1, 3))
     is_bare = len(usable) == (len(data.columns) or math.prod(data.shape))
     if not label and (needs_label or not (sole or is_bare or (is_square and len(data.shape) == 3))):
-        named = [c for c in others if key(c.name) in (*LABEL_NAMES, *WEAK_LABEL_NAMES)]
+        named = [c for c in others if key(c.name) in (*LABEL_NAMES, "class", "category")]
         ends = others if sole else list(dict.fromkeys(others[:1] + others[-1:]))
         label = [_label_among(table, named or ends, data)]
     inputs = [sole] if sole else [column for column in usable if column not in label]
@@ -59,9 +59,7 @@ def unseen_words(inputs: list[Column], data: Preprocessing) -> list[str]:
     notes: list[str] = []
     for column, feature in zip(inputs, data.features, strict=False):
         if 0 < len(feature.categories) < features.MOST_CATEGORIES:
-            words = [
-                w for w in column.counts() if features.category_of(w) not in feature.categories
-            ]
+            words = [w for w in column.counts() if feature.category_of(w) not in feature.categories]
             said = (
                 f"column {column.name!r} has {listed(map(repr, words))}, which training never saw"
             )
@@ -102,8 +100,6 @@ def _label_among(table: Table, columns: list[Column], data: Preprocessing) -> Co
     fitting = [column for column in columns if found[column] <= known] or columns
     likely = [column for column in fitting if len(found[column]) > 1] or fitting
     likely = [column for column in likely if key(column.name) in LABEL_NAMES] or likely
-    if len(likely) > 1:
-        likely = [column for column in likely if contents.repeats(column, True)] or likely
     if len(likely) != 1:
         raise TfrawError(
             f"the label of {table.source} could be {roles.spelt(likely) or 'missing'}; choose with "

@@ -1,6 +1,6 @@
 """A table's rows as labelled examples, and as inputs for a trained run."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,8 @@ import numpy as np
 
 from tfraw.data import splitting
 from tfraw.data.dataset import Examples, Request, Source, TableForm
-from tfraw.data.readers import arrays, folders, picture_files
-from tfraw.data.readers.tables import cells, contents, matching, roles, targets
+from tfraw.data.readers import arrays, folders, picture_files, pictures
+from tfraw.data.readers.tables import checks, contents, files, matching, roles, targets
 from tfraw.data.readers.tables.cells import Column, Table
 from tfraw.data.readers.tables.layout import key
 from tfraw.errors import TfrawError
@@ -19,15 +19,19 @@ from tfraw.errors import TfrawError
 def read(given: Any, request: Request, sizes: dict[str, int] | None = None) -> Source:
     """A file or a DataFrame, which may hold several splits of these `sizes`, one after another."""
     settings, like = request.settings, request.like
-    table = _open(given, request)
+    table = files.read(given, request)
     label = roles.chosen(table, "label_column", settings.label_column)
     if like:
         inputs, label = matching.matched(table, like, label, needs_label=True)
         notes = matching.unseen_words(inputs, like)
     else:
-        inputs, label, notes = roles.assigned(table, label, request)
+        inputs, label, notes, kind = roles.assigned(table, label, request)
+        request = replace(request, kind=request.kind or kind)
+    if request.asks:
+        checks.require_usable(table, inputs, label, request)
     answers = targets.read(table, label, inputs, request, notes)
-    everything = Examples(_inputs_of(table, inputs, given, request), answers)
+    times = next((c.numbers() for c in table.columns if c.is_date and c not in label), None)
+    everything = Examples(_inputs_of(table, inputs, given, request), answers, times)
     sizes, splits, start = sizes or {"train": len(table)}, {}, 0
     if sum(sizes.values()) != len(table):
         raise TfrawError("the DataFrames have empty rows; drop them")
@@ -35,7 +39,13 @@ def read(given: Any, request: Request, sizes: dict[str, int] | None = None) -> S
         splits[name] = everything.take(slice(start, start := start + size))
     source = _as_source(splits, request)
     ids = (c.name for c in table.columns if c not in (*inputs, *label) and contents.is_id(c))
-    form = TableForm(_names(table.columns), table.has_header, _names(label), next(ids, None))
+    form = TableForm(
+        _names(table.columns),
+        table.has_header,
+        _names(label),
+        next(ids, None),
+        files.decimal_mark_of(request),
+    )
     rows = f"{len(table):,} rows, {'under a' if table.has_header else 'with no'} header"
     notes = [rows, *table.notes, *notes, *source.notes]
     return replace(source, notes=tuple(notes), columns=_names(inputs), table=form)
@@ -59,28 +69,30 @@ def read_frames(parts: dict[Any, Any], request: Request) -> Source:
     return read(pandas.concat(frames), request, dict(zip(parts, map(len, frames), strict=True)))
 
 
-def read_unlabelled(given: Any, request: Request) -> tuple[Any, Column | None, tuple[str, ...]]:
-    """A table's inputs for a trained run, whether or not it has labels too; its ids, and notes."""
+def read_unlabelled(given: Any, request: Request) -> tuple[Any, Column | None, Table]:
+    """A table's inputs for a trained run, whether or not it has labels too; and its ids."""
     assert request.like
     saved = key(request.like.table.id or "") if request.like.table else None
     if arrays.is_frame(given) and (index := given.index.name) and index not in given.columns:
         is_id = key(str(index)) == saved or contents.ID.fullmatch(str(index))
         given = given.reset_index() if is_id else given
-    table = _open(given, request)
+    table = files.read(given, request)
     label = roles.chosen(table, "label_column", request.settings.label_column)
     inputs, label = matching.matched(table, request.like, label, needs_label=False)
     others = [column for column in table.columns if column not in (*inputs, *label)]
     ids = [column for column in others if key(column.name) == saved]
     ids += [column for column in others if contents.ID.fullmatch(column.name)]
-    ids += [column for column in inputs if contents.content_of(column) == "paths"]
+    ids += [
+        column
+        for column in inputs
+        if request.kind == "pictures" and contents.content_of(column) in ("paths", "words")
+    ]
     notes = (*table.notes, *matching.unseen_words(inputs, request.like))
-    return _inputs_of(table, inputs, given, request), next(iter(ids), None), notes
-
-
-def _open(given: Any, request: Request) -> Table:
-    settings, like = request.settings, request.like
-    known = (*(like.columns if like else ()), settings.label_column, settings.text_column)
-    return cells.read(given, settings.encoding, tuple(filter(None, known)))
+    return (
+        _inputs_of(table, inputs, given, request),
+        next(iter(ids), None),
+        replace(table, notes=notes),
+    )
 
 
 def _inputs_of(table: Table, columns: list[Column], given: Any, request: Request) -> Any:
@@ -88,17 +100,14 @@ def _inputs_of(table: Table, columns: list[Column], given: Any, request: Request
     content = contents.content_of(columns[0]) if len(columns) == 1 else None
     if request.kind == "words" or (content == "prose" and not request.kind):
         return columns[0].texts()
-    if content == "paths":
-        return _found(
-            table,
-            columns[0],
-            request.folder or (given.parent if isinstance(given, Path) else Path()),
-        )
     if content == "pixels":
         return arrays.as_inputs([np.array(cell.split(), np.float32) for cell in columns[0].texts()])
+    if content == "paths" or (content and request.kind == "pictures"):
+        beside = given.parent if isinstance(given, Path) else Path()
+        return _found(table, columns[0], request.folder or beside)
     if request.kind == "features" or not (request.kind or _are_pixels(table, columns, request)):
         return replace(table, columns=tuple(columns))
-    table.refuse(table.not_numbers(columns, allows_gaps=False))
+    table.refuse(table.not_numbers(columns, allows_missing=False))
     values = np.concatenate([column.values[np.isfinite(column.values)] for column in columns])
     dtype = np.uint8 if np.array_equal(values.clip(0, 255).round(), values) else np.float32
     by_column = [np.nan_to_num(c.values, posinf=0).astype(dtype)[c.codes] for c in columns]
@@ -127,15 +136,16 @@ def _are_pixels(table: Table, columns: list[Column], request: Request) -> bool:
 
 
 def _found(table: Table, column: Column, folder: Path) -> np.ndarray:
-    """Each path from the table's folder, or else the one file of that name below it."""
+    """Each path from the table's folder, or else the one image of that name or stem below it."""
     paths = [folder / cell.replace("\\", "/") for cell in column.texts()]
     if not all(path.is_file() for path in paths):
-        files = folders.files_in(folder)
-        counts = Counter(file.name for file in files)
-        below = {file.name: file for file in files if counts[file.name] == 1}
-        paths = [path if path.is_file() else below.get(path.name, path) for path in paths]
-    is_missing = np.array([not path.is_file() for path in paths])
-    table.refuse(table.problem(column, is_missing, f"{folder} has no such picture, or several"))
+        below = defaultdict(list)
+        for file in folders.with_suffix(folders.files_in(folder), pictures.SUFFIXES):
+            below[file.name].append(file)
+            below[file.stem].append(file)
+        paths = [p if p.is_file() or len(below[p.name]) != 1 else below[p.name][0] for p in paths]
+    what = f"{folder} has no such image, or several; for other inputs, see `keep_columns`"
+    table.refuse(table.problem(column, np.array([not path.is_file() for path in paths]), what))
     return np.array(paths, object)
 
 
