@@ -1,12 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import tfraw
+from tests.fixtures import EXPECTS_DATA_NOTES
 from tfraw import load_dataset
 from tfraw.config.settings import Settings
-from tfraw.data import loading
+from tfraw.data import loading, splitting
 from tfraw.data.dataset import Examples, Request, Source
 
 
@@ -68,3 +70,45 @@ def test_copies_stay_in_one_split(kind):
 def test_a_target_class_is_found_in_any_letter_case():
     x, labels = np.arange(60.0)[:, None] / 2, ["Cat", "dog", "eel"] * 20
     assert load_dataset((x, labels), target_class="cat").preprocessing.classes == ("not Cat", "Cat")
+
+
+def test_equal_values_stay_in_one_split_however_few_and_however_spelt():
+    answers = np.random.default_rng(0).integers(1, 6, size=[60, 8])
+    spelt = [pd.DataFrame(answers).map(form.format) for form in ("{}", "{}.0", "{}.00")]
+    dataset = load_dataset(pd.concat(spelt).add_prefix("q").assign(label=np.arange(180) % 2))
+    train, validation, test = ({x.tobytes() for x in s.inputs} for s in dataset.splits.values())
+    assert (len(train), len(validation), len(test), len(train | validation | test)) == (
+        48,
+        6,
+        6,
+        60,
+    )
+
+
+@settings(max_examples=30)
+@given(length=st.integers(2, 7), stride=st.integers(1, 8), run=st.sampled_from([1, 3, 50]))
+def test_no_time_step_of_a_held_out_window_is_trained_on(length, stride, run):
+    windows = (stride * np.arange(100)[:, None] + np.arange(length))[..., None] / 2
+    dataset = load_dataset((windows, np.arange(100) // run % 2))
+    train, validation, test = (set(split.inputs.flat) for split in dataset.splits.values())
+    assert not train & (validation | test)
+    assert len(dataset.train) >= 80 - 3 * ((length - 1) // stride)
+    assert set(dataset.test.targets) == {0, 1}
+
+
+def test_dated_rows_are_tested_on_their_future():
+    days = np.random.default_rng(0).permutation(100)
+    rows = pd.DataFrame({"day": days.astype("datetime64[D]"), "b": days % 7, "target": days / 3})
+    dataset = load_dataset(rows)
+    assert [sorted(split.inputs[:, 0]) for split in dataset.splits.values()] == [
+        list(range(*limits)) for limits in ((80,), (80, 90), (90, 100))
+    ]
+    assert any("blocks in order of date" in note for note in dataset.notes)
+
+
+@EXPECTS_DATA_NOTES
+def test_a_run_keeps_its_splits_when_the_rule_changes(tmp_path, monkeypatch):
+    np.savez(tmp_path / "set.npz", x=np.arange(60.0)[:, None] / 2, y=np.arange(60) % 2)
+    result = tfraw.train(tmp_path / "run", dataset=tmp_path / "set.npz", steps=1, mode="eager")
+    monkeypatch.delattr(splitting, "draw_groups")
+    assert tfraw.evaluate(result).loss == result.test_loss

@@ -9,11 +9,11 @@ import numpy as np
 from tfraw.config.settings import Settings
 from tfraw.data import rows
 from tfraw.data.dataset import SPLITS, Examples, Request, Source
+from tfraw.data.encoders import features
 from tfraw.errors import TfrawError, unknown
 
-DROPPED = -1
+DROPPED = -1  # the place of an example that is in no split
 _HELD_OUT = 0.1  # of the examples, for each missing split
-_FEW_VALUES = 20
 _OTHERS = 6000  # the tutorial's number of digits that are not the target
 _SPELLINGS = {
     "train": ("train", "training"),
@@ -42,14 +42,24 @@ def missing_splits(source: Source) -> list[str]:
 
 
 def draw(source: Source, request: Request) -> Drawn:
-    """Draw each missing split from the training split, class by class.
+    """Draw each missing split from the training split.
 
-    Copies of an example stay together, or the network would be tested on what it has memorised.
+    Equal inputs stay together, and so do neighbours in time, or the network would be tested on
+    what it has memorised.
     """
-    train = source.splits["train"]
-    if not missing_splits(source):
+    train, missing = source.splits["train"], missing_splits(source)
+    if not missing:
         return Drawn(np.zeros(len(train.labels), np.int8))
-    return draw_groups(source, _first_copies(train.inputs), request.settings.seed)
+    groups = first_equal(_values_of(train.inputs))
+    is_ordered = source.kind == "sequences" or train.times is not None
+    if not is_ordered or (places := _in_blocks(train, groups, missing)) is None:
+        return draw_groups(source, groups, request.settings.seed)
+    order = "their order" if train.times is None else "order of date"
+    notes = [f"split into contiguous blocks in {order}, of which the first trains"]
+    if source.kind == "sequences" and (shared := _overlapping(train.inputs, places)):
+        places[shared] = DROPPED
+        notes.append(f"left out windows that overlap held-out ones: {len(shared):,}")
+    return Drawn(places, tuple(notes))
 
 
 def draw_groups(source: Source, groups: np.ndarray, seed: int) -> Drawn:
@@ -93,24 +103,52 @@ def _held_out(
     return held[groups]
 
 
-def are_distinctive(inputs: Any) -> bool:
-    """Rows of a few categories or flags repeat by nature, in new data too: those are no copies."""
-    return bool(inputs.ndim > 2 or len(np.unique(rows.spread(inputs))) > _FEW_VALUES)
+def _in_blocks(train: Examples, groups: np.ndarray, names: list[str]) -> np.ndarray | None:
+    """The last tenth tests, and the one before it validates. None if there are too few."""
+    labels = train.labels if train.labels.ndim == 1 else np.zeros(len(groups))
+    order = (
+        np.arange(len(groups)) if train.times is None else np.argsort(train.times, kind="stable")
+    )
+    originals = order[groups[order] == order]
+
+    def cut(series: Iterable[np.ndarray]) -> np.ndarray:
+        places = np.zeros(len(groups), np.int8)
+        for rest in series:
+            count = max(1, round(_HELD_OUT * len(rest)))
+            for name in names if len(rest) > count * len(names) else ():
+                places[rest[-count:]], rest = SPLITS.index(name), rest[:-count]
+        return places[groups]
+
+    places, classes = cut([originals]), np.unique(labels)
+    if any(len(np.unique(labels[places == n])) < len(classes) for n in (0, SPLITS.index(names[0]))):
+        places = cut(originals[labels[originals] == each] for each in classes)  # sorted by class
+    return places if places.any() else None
 
 
-def _first_copies(inputs: Any) -> np.ndarray:
-    """For each example, the number of the first that it is a copy of."""
+def _overlapping(windows: Any, places: np.ndarray) -> list[int]:
+    """The training windows that share time steps with a held-out one beside their block."""
+    found = set()
+    for last in np.flatnonzero((places[:-1] == 0) != (places[1:] == 0)).tolist():
+        held, step = (last + 1, -1) if places[last] == 0 else (last, 1)
+        row, shift = held + step, 0
+        while 0 <= row < len(places) and places[row] == 0:
+            earlier, later = windows[min(row, held)], windows[max(row, held)]
+            shifts = np.flatnonzero((earlier == later[0]).all(1))
+            fitting = (s for s in shifts if s > shift and np.array_equal(earlier[s:], later[:-s]))
+            if not (shift := next(fitting, 0)):
+                break
+            found.add(row)
+            row += step
+    return sorted(found)
+
+
+def _values_of(inputs: Any) -> Iterable[Hashable]:
+    """Each example's input as a value: 0.5 is 0.50, -0.0 is 0.0, and Male is male."""
     if hasattr(inputs, "columns"):
-        is_real = any(c.is_numeric and len(c.values) > _FEW_VALUES for c in inputs.columns)
-        keys: Any = zip(*(column.codes.tolist() for column in inputs.columns), strict=True)
-    elif inputs.dtype == object:
-        is_real, keys = True, (" ".join(text.casefold().split()) for text in inputs)
-    else:
-        is_real = are_distinctive(inputs)
-        keys = (row.tobytes() for chunk in rows.chunks(inputs) for row in chunk)
-    if not is_real:
-        return np.arange(len(inputs))
-    return first_equal(keys)
+        return zip(*(features.codes_of(column).tolist() for column in inputs.columns), strict=True)
+    if inputs.dtype == object:
+        return (" ".join(text.casefold().split()) for text in inputs)
+    return (row.tobytes() for chunk in rows.chunks(inputs) for row in chunk + 0)
 
 
 def first_equal(keys: Iterable[Hashable]) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfraw.config.settings import Settings, is_custom, is_stand_in
-from tfraw.data import loading, rows, splitting
+from tfraw.data import loading, rows
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source
 from tfraw.data.encoders import pixels
 from tfraw.errors import TfrawError
@@ -101,7 +101,7 @@ def with_unseen_splits(dataset: Dataset, folder: RunFolder, source: Config) -> D
     old, new = source.preprocessing.task, dataset.preprocessing.task
     saw_answers = old.name == new.name and (not new.classes or {*old.classes} & {*new.classes})
     notes = []
-    for name in ("test", "validation") if splitting.are_distinctive(dataset.train.inputs) else ():
+    for name in ("test", "validation"):
         split = dataset.splits[name]
         if count := np.isin(split.checksums(), seen).sum():
             notes.append(

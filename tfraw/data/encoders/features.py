@@ -88,6 +88,14 @@ def decoded(example: np.ndarray, data: Preprocessing) -> list[tuple[str, str, sl
     return cells
 
 
+def codes_of(column: Any) -> np.ndarray:
+    """A number for each row, which is the same where the cells have one value."""
+    values = column.values
+    if not column.is_numeric:
+        values = list(map(Feature(keeps_case=case_matters(column.words)).category_of, column.words))
+    return np.unique(values, return_inverse=True)[1][column.codes]
+
+
 def case_matters(words: Iterable[str]) -> bool:
     """Whether two words differ by case alone, in a way that no shift key explains.
 
