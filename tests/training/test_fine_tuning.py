@@ -109,3 +109,26 @@ def test_nor_are_those_of_the_run_before_it(old, tmp_path):
     (tmp_path / "trained_on.u64").unlink()
     notes = tfraw.prepare(init_from=tmp_path, dataset=(X[:100], N[:100] % 3)).dataset.notes
     assert "no record of its examples" in notes[-1]
+
+
+def test_nor_is_a_passage_of_its_text_in_other_windows(tmp_path):
+    text = "".join(np.random.default_rng(0).choice(list("abcde "), 4000))
+    for name, part in (("old", text[:2000]), ("excerpt", text[303:1503]), ("new", text[2000:])):
+        (tmp_path / f"{name}.txt").write_text(part)
+    settings = {"model": "gpt", "hidden": 8, "max_length": 8, "steps": 1, "mode": "eager"}
+    old = tfraw.train(tmp_path / "run", dataset=tmp_path / "old.txt", **settings)
+    with pytest.raises(TfrawError, match="too good"):
+        tfraw.prepare(init_from=old, dataset=tmp_path / "excerpt.txt")
+    notes = tfraw.prepare(init_from=old, dataset=tmp_path / "new.txt").dataset.notes
+    assert notes == ("fine-tuning, with the same output layer",)
+
+
+def test_a_regression_keeps_its_output_layer_and_never_learns_one_of_its_inputs(tmp_path):
+    rows = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "target": X[:, 2]})
+    settings = {"steps": 1, "learning_rate": 1e-9, "mode": "eager"}
+    old = tfraw.train(tmp_path / "old", dataset=rows[:60], **settings)
+    new = tfraw.train(tmp_path / "new", init_from=old, dataset=rows[60:], **settings)
+    before, after = (tfraw.predict(run, rows[:1])[0].value for run in (old, new))
+    assert after == pytest.approx(before, rel=1e-4)
+    with pytest.raises(TfrawError, match="'b' is one of the network's inputs"):
+        tfraw.prepare(init_from=old, dataset=rows[60:], label_column="b")

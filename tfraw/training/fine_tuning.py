@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tfraw.config.settings import Settings, is_custom, is_stand_in
 from tfraw.data import loading, rows
-from tfraw.data.dataset import Dataset, Preprocessing, Request, Source
+from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
 from tfraw.data.encoders import pixels
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RunFolder
@@ -21,6 +22,7 @@ _NETWORK = ("model", "layers", "activation", "hidden", "filters")
 _ENCODING = ("image_size", "pixel_range", "max_length", "vocabulary_size", "inputs")
 _COLUMNS = ("text_column", "ignore_columns", "keep_columns")
 _MOST_SEEN = 0.01  # of a held-out split; real data sets hold a few copies
+_SHORTEST_PASSAGE = 40  # characters; shorter phrases recur in any text
 
 
 def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
@@ -61,9 +63,13 @@ def load(settings: Settings, in_memory: Any, like: Preprocessing) -> Dataset:
         source = loading.read(replace(request, finds_digits=True), in_memory)
         source = replace(source, notes=(*source.notes, "the digits are put into MNIST's form"))
     source = loading.split(source, request)
+    task = loading.fit_task(source, request)
+    names = [form.labels if form else None for form in (source.table, like.table)]
+    if names[0] and names[0] == names[1] and _meaning(task) == _meaning(like.task):
+        task = like.task  # the same quantities, so the outputs keep their scale
     data = replace(
         like,
-        task=loading.fit_task(source, request),
+        task=task,
         is_digits=is_digits,
         columns=source.columns or like.columns,
         table=source.table or like.table,
@@ -103,7 +109,7 @@ def with_unseen_splits(dataset: Dataset, folder: RunFolder, source: Config) -> D
     notes = []
     for name in ("test", "validation"):
         split = dataset.splits[name]
-        if count := np.isin(split.checksums(), seen).sum():
+        if count := _count_seen(split, seen, dataset.preprocessing):
             notes.append(
                 f"{folder.path} trained on {count:,} of the {len(split):,} {name} examples"
             )
@@ -113,6 +119,18 @@ def with_unseen_splits(dataset: Dataset, folder: RunFolder, source: Config) -> D
                     "examples only, or one with validation and test splits of its own"
                 )
     return replace(dataset, notes=(*dataset.notes, *notes))
+
+
+def _count_seen(split: Split, seen: np.ndarray, data: Preprocessing) -> int:
+    """The examples that were trained on. A text's windows may have begun at any character."""
+    if data.kind != "characters":
+        return int(np.isin(split.checksums(), seen).sum())
+    (length,) = data.shape
+    windows = sliding_window_view(split.inputs.ravel(), length)
+    is_seen = np.isin(Split(windows, windows[:, 0]).checksums(), seen)
+    for _ in range(_SHORTEST_PASSAGE // length):  # it takes several short windows in a row
+        is_seen = is_seen[:-length] & is_seen[length:]
+    return len(np.unique(np.flatnonzero(is_seen) // length))
 
 
 def trained_on(settings: Settings, dataset: Dataset) -> np.ndarray:
@@ -141,4 +159,4 @@ def copy_weights(network: Network) -> None:
 
 def _meaning(task: Task) -> Any:
     """Of the network's outputs."""
-    return task.name, task.classes or task
+    return task.name, task.classes, task.output_shape
