@@ -56,10 +56,11 @@ def test_the_cache_is_used_again_until_a_file_changes(tmp_path, make_all_large):
     make_all_large()
     folder = FORMS["folder"](tmp_path / "data")
     before = tfraw.load_dataset(folder).fingerprints
-    (file,) = cache.folder().iterdir()
+    (file,) = cache.folder().glob("*.bin")
     written = file.stat().st_mtime_ns
     assert tfraw.load_dataset(folder).fingerprints == before
     assert file.stat().st_mtime_ns == written
+    (cache.folder() / "draft").write_text("left by a killed process")
     write_pictures(folder, 255 - IMAGES[:1], LABELS[:1], mode="RGB")
     assert tfraw.load_dataset(folder).fingerprints != before
-    assert len(list(cache.folder().iterdir())) == 1
+    assert [path.suffix for path in cache.folder().glob("[!.]*")] == [".bin"]

@@ -4,12 +4,12 @@ import hashlib
 import math
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import platformdirs
 
@@ -17,6 +17,7 @@ from tfraw.data import rows
 from tfraw.errors import TfrawError
 
 MANY_FILES = 5000  # as slow to decode as a large array is to hold
+_DRAFT = "draft"  # there is only one, so the next writer removes what a killed one left
 
 
 def _no_bar(label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
@@ -54,27 +55,36 @@ def decoded(
             array[filled : (filled := filled + len(part))] = part
         return array
     key, state = (_digest(each) for each in (name, (version(), shape, str(dtype))))
-    if not (path := folder() / f"{key}-{state}.bin").is_file() or path.stat().st_size != size:
+    path = folder() / f"{key}-{state}.bin"
+
+    def is_whole() -> bool:
+        return path.is_file() and path.stat().st_size == size
+
+    if not is_whole():
         folder().mkdir(parents=True, exist_ok=True)
-        for stale in folder().glob(f"{key}-*.bin"):
-            stale.unlink(missing_ok=True)
-        if size > shutil.disk_usage(folder()).free:
-            raise TfrawError(
-                f"{shape[0]:,} examples of shape {list(shape[1:])} need {size / 1e9:,.1f} GB in "
-                f"{folder()}, which has less; set TFRAW_CACHE, or `max_examples`"
-            )
-        _write(path, shape[0], (np.ascontiguousarray(part, dtype) for part in decode()))
+        with filelock.FileLock(folder() / ".lock"):
+            if not is_whole():  # another process may have made it meanwhile
+                for stale in [*folder().glob(f"{key}-*.bin"), folder() / _DRAFT]:
+                    stale.unlink(missing_ok=True)
+                _write(path, shape, size, (np.ascontiguousarray(part, dtype) for part in decode()))
     return rows.Rows.of(np.memmap(path, dtype, "r", shape=shape))
 
 
-def _write(path: Path, count: int, parts: Iterator[np.ndarray]) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:  # so that it appears whole
-        draft, done = Path(drafts, "draft"), 0
-        with draft.open("wb") as file, progress_bar("decoding, once", count) as move:
+def _write(path: Path, shape: Sequence[int], size: int, parts: Iterator[np.ndarray]) -> None:
+    if size > shutil.disk_usage(path.parent).free:
+        raise TfrawError(
+            f"{shape[0]:,} examples of shape {list(shape[1:])} need {size / 1e9:,.1f} GB in "
+            f"{path.parent}, which has less; set TFRAW_CACHE, or `max_examples`"
+        )
+    draft, done = path.with_name(_DRAFT), 0
+    try:
+        with draft.open("wb") as file, progress_bar("decoding, once", shape[0]) as move:
             for part in parts:
                 file.write(part.data)
                 move(done := done + len(part))
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _digest(value: Any) -> str:
