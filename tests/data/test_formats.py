@@ -153,7 +153,13 @@ def test_any_range_of_pixels_gets_the_full_contrast(tmp_path, black, white, dtyp
         flags = {"pixel_range": (0, 16)} if dtype == "u1" else {}
     dataset = load_dataset(given, **flags)
     seen = (dataset.train.inputs - dataset.preprocessing.mean) / dataset.preprocessing.scale
-    np.testing.assert_allclose(np.unique(seen), [0, 1], atol=1e-6)
+    np.testing.assert_allclose(np.ptp(seen), 1, atol=1e-6)
+
+
+def test_images_are_centred_by_the_training_split_unless_they_have_mnists_form():
+    assert load_dataset((IMAGES, LABELS)).preprocessing.mean == (0,)
+    inverted = load_dataset((255 - IMAGES, LABELS))
+    assert inverted.preprocessing.mean == pytest.approx([inverted.train.inputs.mean()])
 
 
 def test_one_scale_serves_a_set_of_deep_files(tmp_path):

@@ -123,6 +123,7 @@ class Preprocessing:
     is_digits: bool = False  # whether the pictures have MNIST's form
     pixel_range: tuple[float, float] | None = None  # black and white, in the training data
     pixel_source: str = "bytes"  # what that was: see `encoders.pixels`
+    black: float = 0.0  # as it is stored; white is `scale` above it
     planes: bool | None = False
     background: str | None = None  # behind transparency; unset, one that contrasts
 
@@ -167,7 +168,8 @@ class Preprocessing:
         """Random inputs of the right form, for work that needs no real data."""
         random, shape = np.random.default_rng(count), (count, *self.shape)
         if not self.is_text:
-            return np.asarray(self.mean + random.uniform(size=shape) * self.scale, self.dtype)
+            low = self.black if self.kind == "pictures" else self.mean
+            return np.asarray(low + random.uniform(size=shape) * self.scale, self.dtype)
         ids = random.integers(1, len(self.vocabulary), shape, np.int32)
         if self.kind == "words":
             ids[1:] *= np.arange(shape[1]) < random.integers(shape[1], size=[count - 1, 1])

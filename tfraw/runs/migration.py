@@ -49,6 +49,7 @@ def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
         "preprocessing": {
             **data,
             "offset": [0.0],
+            "black": data["mean"][0],
             "background": "white" if first_format == 1 else None,
         },
     }

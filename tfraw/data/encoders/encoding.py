@@ -25,8 +25,8 @@ def fit(source: Source, task: Task, settings: Settings) -> Preprocessing:
 
 def encode(examples: Examples, data: Preprocessing, origin: str) -> Split:
     inputs = encode_inputs(examples.inputs, data, origin)
-    if data.task.labels_are_inputs:  # as the network sees them
-        return Split(inputs, (data.task.encode(inputs) - data.mean[0]) / data.scale[0])
+    if data.task.labels_are_inputs:  # from 0 for black to 1 for white
+        return Split(inputs, (data.task.encode(inputs) - data.black) / data.scale[0])
     return Split(inputs, data.task.encode(examples.labels))
 
 

@@ -27,23 +27,30 @@ def fit(source: Source, inputs: Any, settings: Settings) -> dict[str, Any]:
         black == 0 and all(is_whole(c) and c.min() >= 0 and c.max() < 255.5 for c in as_bytes)
     )
     *sides, channels = inputs.shape[1:]
+    stored_black, scale = (0.0, 255.0) if is_bytes else (float(black), float(white - black))
+    # MNIST is nearly all black, and its recipes expect 0 there. Other images learn better centred.
+    is_digits = looks_like_mnist(sample := rows.spread(inputs))
+    brightness = (
+        0.0 if is_digits else float(sample.mean(dtype=np.float64) - black) / (white - black)
+    )
     return {
         "shape": (*((settings.image_size,) * 2 if settings.image_size else sides), channels),
         "dtype": "uint8" if is_bytes else "float32",
-        "mean": (0.0 if is_bytes else float(black),),
-        "scale": (255.0 if is_bytes else float(white - black),),
+        "black": stored_black,
+        "mean": (stored_black + brightness * scale,),
+        "scale": (scale,),
         "pixel_range": (float(black), float(white)),
         "pixel_source": pixel_source,
         "planes": source.planes,
-        "is_digits": looks_like_mnist(rows.spread(inputs)),
+        "is_digits": is_digits,
     }
 
 
 def encode(x: np.ndarray, data: Preprocessing, origin: str) -> np.ndarray:
     """[n, height, width, channels] in the run's range, type and shape."""
     black, white = _range_of(x, data, source_of(x.dtype, origin))
-    (mean,), (scale,) = data.mean, data.scale
-    is_stored_range = np.all(black == mean) and np.allclose(white - black, scale, atol=0)
+    (scale,) = data.scale
+    is_stored_range = np.all(black == data.black) and np.allclose(white - black, scale, atol=0)
     if is_stored_range and x.dtype == data.dtype == "uint8":
         return pictures.resized(x, data.shape)
     if data.pixel_source != "raw":
@@ -55,7 +62,7 @@ def encode(x: np.ndarray, data: Preprocessing, origin: str) -> np.ndarray:
         levels = pictures.resized(np.rint(levels.clip(0, 255)).astype(np.uint8), data.shape)
     if data.dtype == "uint8":
         return levels
-    return (levels / np.float32(255) * scale + mean).astype(np.float32, copy=False)
+    return (levels / np.float32(255) * scale + data.black).astype(np.float32, copy=False)
 
 
 def _require_near_range(x: np.ndarray, black: Any, white: Any) -> None:
