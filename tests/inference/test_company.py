@@ -40,6 +40,7 @@ INPUTS = {
     ),
     "table": PEOPLE,
 }
+IN_FILES = {**INPUTS, "signed": DIGITS, "to 16": np.uint8(INPUTS["to 16"])}
 
 
 @functools.cache
@@ -64,7 +65,7 @@ def as_files(kind, rows, folder):
         if kind == "texts":
             path.write_text(INPUTS[kind][row])
         else:
-            Image.fromarray((DARK_CLASS if "deep" in kind else DIGITS)[row]).save(path)
+            Image.fromarray(IN_FILES[kind][row]).save(path)
     return paths
 
 
@@ -85,7 +86,9 @@ def as_array(kind, rows, _):
 
 
 CASES = [(kind, route) for kind in INPUTS for route in (as_array, as_table)]
-CASES += [(kind, as_files) for kind in ("bytes", "signed", "deep, with a dark class", "texts")]
+CASES += [
+    (kind, as_files) for kind in ("bytes", "signed", "deep, with a dark class", "to 16", "texts")
+]
 
 
 @pytest.mark.parametrize(("kind", "route"), CASES)

@@ -127,6 +127,11 @@ def _range_of(x: np.ndarray, data: Preprocessing, given: str) -> tuple[Any, Any]
     # Whole numbers fill a byte, unless those of training were few, as 0 to 16 are.
     has_few_levels = data.pixel_source != "files" and black >= 0 and 1 < white <= 255
     is_scaled = data.pixel_source == "floats" and white <= 1
+    if (
+        given == "files" and has_few_levels and white < 255
+    ):  # a file may hold those very levels, or fill its byte
+        is_few = _limits(x)[1] <= white
+        return np.where(is_few, black, 0), np.where(is_few, white, 255)
     if given == "files" or (given == "bytes" and not has_few_levels):
         return 0, 255
     if given == "integers" and is_scaled:
