@@ -112,3 +112,15 @@ def test_a_run_keeps_its_splits_when_the_rule_changes(tmp_path, monkeypatch):
     result = tfraw.train(tmp_path / "run", dataset=tmp_path / "set.npz", steps=1, mode="eager")
     monkeypatch.delattr(splitting, "draw_groups")
     assert tfraw.evaluate(result).loss == result.test_loss
+
+
+def test_a_score_says_what_share_of_the_users_own_split_was_trained_on(command, tmp_path):
+    x, y = np.arange(60.0)[:, None] / 2, np.arange(60) % 2
+    splits = {"train": slice(40), "val": slice(50, 60), "test": slice(35, 55)}
+    arrays = {
+        f"{n}_{name}": a[rows] for n, a in (("x", x), ("y", y)) for name, rows in splits.items()
+    }
+    np.savez(tmp_path / "set.npz", **arrays)
+    trained = command("--dataset=set.npz", "--steps=1", "--mode=eager", "--run_dir=run")
+    for ran in (trained, command("evaluate", "run")):
+        assert "25% of these examples were trained on" in ran.out

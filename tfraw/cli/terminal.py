@@ -35,6 +35,11 @@ def worth(baseline: float | None, interval: tuple[float, float], examples: int) 
     return f"on {examples:,} examples, the score's 95% interval is {low} to {high}{guess}"
 
 
+def say_trained_on(share: float | None) -> None:
+    if share:
+        say(f"{100 * share:.3g}% of these examples were trained on, which flatters the score")
+
+
 def say(text: str = "") -> None:
     """Print a result."""
     print(printable(text, keep="\n\t"), flush=True)

@@ -133,7 +133,7 @@ def _overlapping(windows: Any, places: np.ndarray) -> list[int]:
         row, shift = held + step, 0
         while 0 <= row < len(places) and places[row] == 0:
             earlier, later = windows[min(row, held)], windows[max(row, held)]
-            shifts = np.flatnonzero((earlier == later[0]).all(1))
+            shifts = np.flatnonzero((earlier == later[0]).all(1)).tolist()
             fitting = (s for s in shifts if s > shift and np.array_equal(earlier[s:], later[:-s]))
             if not (shift := next(fitting, 0)):
                 break

@@ -29,6 +29,7 @@ class Evaluation:
     r2: float | None = None
     baseline: float | None = None  # the metric of always giving the training split's usual answer
     interval: tuple[float, float] | None = None  # of the metric, with 95% confidence
+    trained_on: float | None = None  # the share of these inputs that training had too, if any
 
 
 def evaluate(
@@ -81,4 +82,5 @@ def evaluate(
         sheets.drawn([sheets.Tile(str(n), pair, []) for n, pair in enumerate(tiles)]).save(sheet)
     figures = {run.task.metric.name: score.metric, **run.task.details(score)}
     figures.update(baseline=run.task.baseline(score.targets), interval=run.task.interval(score))
+    figures.update(trained_on=run.folder.share_trained_on(examples))
     return Evaluation(split, run.step, len(score.targets), score.loss, **figures)

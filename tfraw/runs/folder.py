@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 
 from tfraw.config.settings import COUNT
+from tfraw.data.dataset import Split
 from tfraw.errors import TfrawError
 from tfraw.runs.migration import FORMAT_VERSION, upgraded
 from tfraw.runs.records import Config, LayerRow, Result, Validation
@@ -127,6 +128,11 @@ class RunFolder:
         """The checksums of all the examples that shaped these weights. Format 1 has none."""
         path = self.path / _TRAINED_ON
         return np.fromfile(path, "<u8") if path.is_file() else None
+
+    def share_trained_on(self, split: Split) -> float | None:
+        """The share of these examples that the weights were trained on, if it is known and not 0."""
+        seen = self.read_trained_on()
+        return None if seen is None else float(np.isin(split.checksums(), seen).mean()) or None
 
     def write_trained_on(self, checksums: np.ndarray) -> None:
         self._replace(_TRAINED_ON, checksums.astype("<u8").tobytes())

@@ -124,6 +124,7 @@ class Result:
     test_r2: float | None = None
     test_examples: int | None = None
     test_interval: tuple[float, float] | None = None  # of the test metric, with 95% confidence
+    test_trained_on: float | None = None  # the share of the test inputs that training had too
     best_step: int | None = None  # with `patience`, the step whose weights were kept
     test_precision: float | None = None  # with `target_class`, of that class
     test_recall: float | None = None

@@ -143,6 +143,7 @@ class Saver:
             f"baseline_{task.metric.name}": task.baseline(test.targets),
             "test_examples": len(test.targets),
             "test_interval": task.interval(test),
+            "test_trained_on": self.folder.share_trained_on(self.setup.dataset.test),
             "test_r2": details.get("r2"),
         }
         if self.settings.target_class is not None:
