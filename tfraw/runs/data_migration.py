@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import python_calamine
 
 from tfraw.data import loading, rows, splitting
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source
@@ -59,29 +60,33 @@ def _read_format_1(request: Request, in_memory: Any) -> Source:
 
 
 def _read_format_2(request: Request, in_memory: Any) -> Source:
-    """A workbook was read as its CSV, with nothing in merged ranges and error cells."""
-    import python_calamine
-
+    """Every table was read as CSV, a workbook with nothing in its merged ranges and error cells."""
     path = Path(request.settings.dataset).expanduser()
-    if path.suffix.lower() not in sources.WORKBOOKS or not path.is_file():
+    suffix = path.suffix.lower()
+    if suffix not in (*sources.WORKBOOKS, *sources.JSON_LINES, *sources.CONVERSIONS):
         return loading.read(request, in_memory)
-    try:
-        book = python_calamine.CalamineWorkbook.from_path(path)
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-        ]
-    except python_calamine.CalamineError:
-        return loading.read(request, in_memory)  # which names the damage
     with tempfile.TemporaryDirectory() as folder:
-        with (copy := Path(folder, f"{path.stem}.csv")).open(
-            "w", encoding="utf-8", newline=""
-        ) as file:
-            csv.writer(file).writerows(
-                [str(cell).removesuffix(".0") if isinstance(cell, float) else cell for cell in row]
-                for row in max((sheet.to_python() for sheet in sheets), key=len)
-            )
-        settings = replace(request.settings, dataset=str(copy), encoding=None)
+        copy = Path(folder, f"{path.stem}.csv")
+        settings = replace(request.settings, dataset=str(copy))
+        try:
+            if suffix in sources.WORKBOOKS:
+                settings = replace(settings, encoding=None)
+                _save_as_csv(path, copy)
+            else:
+                path.copy(copy)
+        except OSError, python_calamine.CalamineError:
+            return loading.read(request, in_memory)  # which names the cause
         return loading.read(replace(request, settings=settings, folder=path.parent), None)
+
+
+def _save_as_csv(workbook: Path, path: Path) -> None:
+    book = python_calamine.CalamineWorkbook.from_path(workbook)
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [str(cell).removesuffix(".0") if isinstance(cell, float) else cell for cell in row]
+            for row in max((sheet.to_python() for sheet in sheets), key=len)
+        )
 
 
 def _draw_format_1(source: Source, request: Request) -> splitting.Drawn:

@@ -130,7 +130,7 @@ class RunFolder:
         return np.fromfile(path, "<u8") if path.is_file() else None
 
     def share_trained_on(self, split: Split) -> float | None:
-        """The share of these examples that the weights were trained on, if it is known and not 0."""
+        """The share of these examples that the weights were trained on, unless unknown or 0."""
         seen = self.read_trained_on()
         return None if seen is None else float(np.isin(split.checksums(), seen).mean()) or None
 

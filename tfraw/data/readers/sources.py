@@ -13,7 +13,7 @@ from tfraw.errors import TfrawError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson")
-_CONVERSIONS = {  # of the formats that tfraw does not read
+CONVERSIONS = {  # of the formats that tfraw does not read
     ".arff": "pandas.DataFrame(scipy.io.arff.loadarff(FILE)[0]).map(lambda cell: cell.decode() "
     "if isinstance(cell, bytes) else cell).to_csv('data.csv', index=False)",
     ".json": "pandas.read_json(FILE).to_csv('data.csv', index=False)",
@@ -69,7 +69,7 @@ def read(request: Request, in_memory: Any = None) -> Source:
 
 
 def require_readable(path: Path) -> None:
-    if way := _CONVERSIONS.get(path.suffix.lower()):
+    if way := CONVERSIONS.get(path.suffix.lower()):
         raise TfrawError(
             f"tfraw does not read {path.suffix} files; convert {path.name}, with {way}"
         )

@@ -27,7 +27,7 @@ def require_usable(
         ):
             what = "thousands, or decimals? Add `decimal_mark=comma` or `decimal_mark=point`"
             problems += table.problem(column, column.matches(r"\.\d{3}$"), what)
-        if np.isinf(column.values).any():
+        if not column.is_numeric:  # among numbers, it is reported as any word is
             what = "a spreadsheet's error; mend its formula, or empty the cell"
             problems += table.problem(column, column.matches(r"^#[A-Z/0]+[!?]$"), what)
     problems += [line for column in inputs for line in _swallowed_rows(table, column, label[0])]
