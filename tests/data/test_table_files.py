@@ -99,3 +99,14 @@ def test_a_width_does_not_make_a_text_a_table(tmp_path):
     (tmp_path / "verse.txt").write_text("the moon is on the water\n" * 50)
     settings = tfraw.prepare(dataset=tmp_path / "verse.txt", hidden=32).settings
     assert (settings.model, settings.hidden) == ("gpt", 32)
+
+
+def test_a_name_may_have_spaces_between_tabs(tmp_path):
+    path = write_table(tmp_path / "t.tsv", ROWS, ["fixed acidity", "b", "label"], "\t")
+    assert load_dataset(path).preprocessing.columns == ("fixed acidity", "b")
+
+
+@pytest.mark.parametrize("form", ["\u2212{}", "({})", "{}-", "{} cm", "${}"])
+def test_dressed_up_numbers_are_named_rather_than_left_out(form):
+    with pytest.raises(TfrawError, match=r"'a' has .* expected a plain number"):
+        load_dataset(FRAME.assign(a=FRAME.a.map(form.format)))

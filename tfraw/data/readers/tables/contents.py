@@ -16,7 +16,7 @@ _OTHER_DATE = re.compile(
     rf"(?i)(\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )"
     r"(\d\d){1,2}( [\d:.]+( ?[ap]m)?)?"
 )
-_WITH_UNIT = re.compile(r"[-+$€£]?\d[\d,.\s']{0,15}\s?(%|[$€£]|[a-zA-Z°]{1,3})?")
+_WITH_UNIT = re.compile(r"\W{0,3}\d[\d,.\s']{0,20}\D{0,3}")
 
 
 def content_of(column: Column) -> str:
@@ -70,7 +70,7 @@ def has_other_dates(column: Column) -> bool:
 
 
 def has_units(column: Column) -> bool:
-    """Whether it holds measurements, such as 5 cm or $1,200, that are not plain numbers."""
+    """Whether it holds measurements, such as 5 cm, $1,200 or (3.5), that are not plain numbers."""
     words = [] if column.is_numeric else [word for word in column.words[:300] if word]
     return len(words) > 10 and sum(bool(_WITH_UNIT.fullmatch(w)) for w in words) > 0.9 * len(words)
 

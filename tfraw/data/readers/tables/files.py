@@ -37,7 +37,9 @@ def read(given: Any, request: Request) -> Table:
         return _of_csv(name, _as_csv(workbooks.rows_of(given)), request)
     if suffix in (".parquet", *sources.JSON_LINES):
         return _of_typed_file(given, request)
-    if layouts.is_spaced(head := tokens.read_head(given, encoding)):
+    head = tokens.read_head(given, encoding)
+    has_tabs = _saved_has_header(request) is not False and layouts.has_tabs_in_every_row(head)
+    if layouts.is_spaced(head) and not has_tabs:
         lines = tokens.read_file(given, encoding).removeprefix("\ufeff").splitlines()
         return _of_csv(name, _as_csv(map(str.split, lines)), request)
     return _parsed(name, given, _layout(head, request), request)
@@ -55,11 +57,16 @@ def decimal_mark_of(request: Request) -> str | None:
     return request.settings.decimal_mark or (form.decimal_mark if form else None)
 
 
+def _saved_has_header(request: Request) -> bool | None:
+    """Known only for a run's own table."""
+    form = request.like.table if request.like and not request.asks else None
+    return form.has_header if form else None
+
+
 def _layout(head: str, request: Request, separator: str | None = None) -> layouts.Layout:
     settings, like = request.settings, request.like
     known = (*(like.columns if like else ()), settings.label_column, settings.text_column)
-    has_header = like.table.has_header if like and like.table and not request.asks else None
-    return layouts.sniff(head, tuple(filter(None, known)), separator, has_header)
+    return layouts.sniff(head, tuple(filter(None, known)), separator, _saved_has_header(request))
 
 
 def _as_csv(rows: Any) -> str:

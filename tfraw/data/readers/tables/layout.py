@@ -40,7 +40,6 @@ def sniff(
     head: str, known_names: tuple[str, ...], separator: str | None, has_header: bool | None
 ) -> Layout:
     """What is not given is found. `known_names` give a header away."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(head)))
     # The comma is last, since it may be the decimal mark of one of the others.
     found = separator or max("\t;|,", key=lambda each: _regularity(_rows(head, each)))
     # Tab-separated corpora are often written with no quoting at all, stray quotation marks and all.
@@ -62,13 +61,18 @@ def sniff(
 
 def plain(head: str) -> Layout:
     """Of a table with commas, and a header on top."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(head)))
     _, end, names = _rows(head, ",")[0]
     return Layout(",", True, end, names, len(names), 0)
 
 
 def is_table(head: str) -> bool:
     return is_spaced(head) or max(_regularity(_rows(head, each, False)) for each in "\t;|,") > 0.9
+
+
+def has_tabs_in_every_row(head: str) -> bool:
+    """If so, the spaces in a header's names separate nothing."""
+    rows = _rows(head, "\t", quotes=False)
+    return _regularity(rows) == 1 and len(rows[-1].cells) == len(" ".join(rows[-1].cells).split())
 
 
 def is_spaced(head: str) -> bool:
@@ -81,6 +85,7 @@ def is_spaced(head: str) -> bool:
 
 def _rows(head: str, separator: str, quotes: bool = True) -> list[_Row]:
     """The first rows that hold anything."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(head)))
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, quoting=quoting)
     rows, before = [], 0
