@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.layers import Layer, layers_of
 from tfraw.config.overrides import fastest_mode, resolve
-from tfraw.config.plan import Planned, plan
-from tfraw.config.recipes import layers_of
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Dataset, Preprocessing, Split
 from tfraw.data.loading import load, load_dataset
@@ -49,7 +48,7 @@ INFERENCE = {"cnn, predict 10,000": 10_000, "cnn, predict one": 1}
 class Workload:
     settings: Settings
     dataset: Dataset
-    layers: list[Planned]
+    layers: list[Layer]
 
     @property
     def is_bfloat16(self) -> bool:
@@ -65,7 +64,7 @@ class Workload:
 
     @property
     def parameters(self) -> int:
-        if self.is_gpt:  # its plan has biases, which the model itself does without
+        if self.is_gpt:
             tokens = len(self.dataset.preprocessing.vocabulary)
             return BLOCKS * (12 * WIDTH**2 + 2 * WIDTH) + WIDTH + 2 * tokens * WIDTH
         return sum(layer.parameters for layer in self.layers)
@@ -84,6 +83,9 @@ class Workload:
 
     def flops(self, examples: int | None = None) -> float:
         """Of the products and direct convolutions in a step, or in predicting `examples`."""
+        if self.is_gpt:  # all but the embedding, at each position: forward, and twice back
+            weights = self.parameters - self.outputs * WIDTH
+            return self.settings.batch_size * 6.0 * WINDOW * weights
         products = [2.0 * layer.multiplications for layer in self.layers if layer.multiplications]
         if self.dataset.preprocessing.kind == "words":  # padding needs no arithmetic
             products[0] *= np.mean(self.dataset.train.inputs != 0)
@@ -129,8 +131,7 @@ def build(name: str) -> Workload:
 
 
 def planned(settings: Settings, dataset: Dataset) -> Workload:
-    data = dataset.preprocessing
-    layers = plan(layers_of(settings), data.shape, data.task.output_shape, len(data.vocabulary))
+    layers = [] if settings.model == "gpt" else layers_of(settings, dataset.preprocessing)
     return Workload(settings, dataset, layers)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from jax import numpy as jnp
 
+from benchmarks.layers import Layer
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import (
     BATCHES,
@@ -21,7 +22,6 @@ from benchmarks.workloads import (
     prediction_batches,
     rotary_tables,
 )
-from tfraw.config.plan import Planned
 
 
 def trainers(work: Workload) -> Ways:
@@ -123,7 +123,7 @@ def _start(work: Workload) -> list[list[jax.Array]]:
     return weights
 
 
-def _shapes(layer: Planned) -> list[tuple[int, ...]]:
+def _shapes(layer: Layer) -> list[tuple[int, ...]]:
     size, inputs, outputs = (
         layer.arguments.get("size", 0),
         layer.input_shape[-1],
@@ -183,7 +183,7 @@ def _logits(work: Workload, weights: Any, x: jax.Array, key: Any) -> jax.Array:
     return jnp.float32(x)
 
 
-def _apply(layer: Planned, weights: list[jax.Array], x: jax.Array) -> jax.Array:
+def _apply(layer: Layer, weights: list[jax.Array], x: jax.Array) -> jax.Array:
     given = layer.arguments
     match layer.kind:
         case "dense" | "time_distributed":

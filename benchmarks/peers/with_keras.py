@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
+from benchmarks.layers import Layer
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import (
     BLOCKS,
@@ -17,13 +18,13 @@ from benchmarks.workloads import (
     prediction_batches,
     rotary_tables,
 )
-from tfraw.config.plan import Planned
 
 
 def trainers(work: Workload) -> Ways:
     settings = work.settings
     batches = tf.data.Dataset.from_tensor_slices(work.batches()).cache().repeat()
     rule = {"sgd": "SGD", "adamw": "AdamW", "rmsprop": "RMSprop"}.get(settings.optimizer)
+    options = {"exclude_layers": ["logits"]} if settings.optimizer == "muon" else {}
     # `fit` rounds up to whole executions. The cheaper the step, the more of them go into one.
     convolves = any(layer.kind == "conv" for layer in work.layers)
     for xla in (False, True):
@@ -31,7 +32,7 @@ def trainers(work: Workload) -> Ways:
         together = 1 if xla and convolves else max(1, min(100, round(2e10 / work.flops())))
         model = _model(work)
         optimizer = getattr(keras.optimizers, rule or settings.optimizer.title())(
-            settings.learning_rate, global_clipnorm=settings.clip_norm
+            settings.learning_rate, global_clipnorm=settings.clip_norm, **options
         )
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         model.compile(
@@ -110,10 +111,10 @@ def _gpt(ids: keras.KerasTensor, tokens: int) -> keras.KerasTensor:
         h = ops.dot_product_attention(turned(q), turned(k), v, is_causal=True)
         x += linear(layers.Reshape((WINDOW, WIDTH))(h), WIDTH)
         x += linear(ops.relu(linear(normalized(x), 4 * WIDTH)), WIDTH)
-    return linear(normalized(x), tokens)
+    return layers.Dense(tokens, use_bias=False, name="logits")(normalized(x))
 
 
-def _layer(layer: Planned, reads: str) -> keras.Layer:
+def _layer(layer: Layer, reads: str) -> keras.Layer:
     given = layer.arguments
     match layer.kind:
         case "dense" | "time_distributed":

@@ -4,9 +4,9 @@ import functools
 
 import tensorflow.compat.v1 as tf
 
+from benchmarks.layers import Layer
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.workloads import BATCHES, Workload, prediction_batches
-from tfraw.config.plan import Planned
 
 tf.disable_v2_behavior()
 
@@ -65,7 +65,7 @@ def _logits(work: Workload, x: tf.Tensor) -> tf.Tensor:
     return tf.cast(x, tf.float32)
 
 
-def _apply(layer: Planned, x: tf.Tensor) -> tf.Tensor:
+def _apply(layer: Layer, x: tf.Tensor) -> tf.Tensor:
     given, inputs, outputs = layer.arguments, layer.input_shape[-1], layer.output_shape[-1]
 
     def weights(*shape: int) -> tf.Tensor:

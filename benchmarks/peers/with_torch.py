@@ -7,10 +7,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from benchmarks.layers import Layer
 from benchmarks.peers import Ways, repeatedly
 from benchmarks.peers.torch_parts import GPT, Muon
 from benchmarks.workloads import BATCHES, Workload, prediction_batches
-from tfraw.config.plan import Planned
 
 
 def trainers(work: Workload) -> Ways:
@@ -101,7 +101,7 @@ class _InBfloat16(Network):
             return super().forward(x).float()
 
 
-def _layer(layer: Planned) -> nn.Module:
+def _layer(layer: Layer) -> nn.Module:
     given, inputs, outputs = layer.arguments, layer.input_shape[-1], layer.output_shape[-1]
     match layer.kind:
         case "dense" | "time_distributed":

@@ -8,8 +8,8 @@ import numpy as np
 from keras import layers
 
 import tfraw
+from benchmarks.layers import read
 from benchmarks.workloads import standardised
-from tfraw.config.parsing import parse
 
 
 def mnist_example(seed: int) -> tuple[float, float]:
@@ -39,11 +39,11 @@ def table(seed: int, path: str, steps_per_execution: str = "1") -> tuple[float, 
     (x, y), test = standardised(path, seed)
     recipe = tfraw.RECIPES["table"].settings
     model = keras.Sequential([keras.Input(x.shape[1:])])
-    for word in parse(recipe.layers):
-        if word.kind == "dense":
-            model.add(layers.Dense(word.arguments["units"], activation="relu"))
-        elif word.kind == "dropout":
-            model.add(layers.Dropout(word.arguments["rate"]))
+    for kind, given in map(read, recipe.layers.split(",")):
+        if kind == "dense":
+            model.add(layers.Dense(given["units"], activation="relu"))
+        elif kind == "dropout":
+            model.add(layers.Dropout(given["rate"]))
     model.add(layers.Dense(int(y.max()) + 1))
     steps = recipe.epochs * math.ceil(len(x) / recipe.batch_size)
     rate = keras.optimizers.schedules.CosineDecay(
