@@ -28,9 +28,13 @@ def described() -> str:
 
 
 @contextmanager
-def memory_explained() -> Iterator[None]:
+def errors_explained() -> Iterator[None]:
+    """Turn the failure of a running kernel into a message."""
     try:
         yield
+    except tf.errors.InvalidArgumentError as error:
+        hint = "; if XLA cannot compile it, add `plain`" if "XLA" in error.message else ""
+        raise TfrawError(f"an op failed{hint}", error.message.strip()) from error
     except tf.errors.ResourceExhaustedError as error:
         raise TfrawError(
             f"the {'GPU' if has_gpu() else 'computer'} ran out of memory; lower `batch_size` or "

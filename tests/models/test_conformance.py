@@ -9,9 +9,8 @@ import tensorflow as tf
 
 from tests.ops.checking import assert_close, random
 from tfraw import RECIPES, layers, ops
-from tfraw.config.plan import plan
-from tfraw.config.words import KINDS
 from tfraw.models import CNN, GPT, MLP, Logistic, Stack
+from tfraw.models.layer_specs import LAYER_TYPES
 from tfraw.optimizers import Adam
 
 PICTURE, TEXT, CLASSES, BATCH = (14, 14, 1), (5,), 3, 6
@@ -67,11 +66,13 @@ def inputs_for(build):
     return tf.constant(random(0).uniform(size=[BATCH, *PICTURE]), tf.float32)
 
 
-def test_the_registry_covers_every_word_and_every_layer():
-    stacks = [build for build in REGISTRY.values() if build.func is Stack]
-    plans = (plan(b.keywords["layers"], *b.args, b.keywords.get("vocabulary", 0)) for b in stacks)
-    assert {layer.kind for planned in plans for layer in planned} == set(KINDS)
+def test_the_registry_covers_every_spec_and_every_layer():
     models = [build() for build in REGISTRY.values()]
+    modules = [
+        each for model in models if type(model) is Stack for each in (model, *model.submodules)
+    ]
+    names = {name.rstrip("0123456789") for each in modules for name in getattr(each, "names", ())}
+    assert names - {"output", "residual"} == set(LAYER_TYPES)
     used = {type(module) for model in models for module in (model, *model.submodules)}
     classes = {getattr(layers, name) for name in layers.__all__ if name[0].isupper()}
     assert classes - used == {layers.Layer}

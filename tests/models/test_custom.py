@@ -175,3 +175,18 @@ def test_a_script_compares_a_model_with_such_annotations_and_a_dataclass(tmp_pat
     )
     assert first.stdout.startswith("[3190, 3190] runs"), first.stderr
     assert again.stdout == first.stdout  # the same folder
+
+
+def test_an_op_that_fails_on_real_data_is_quoted(command, tmp_path):
+    write(tmp_path, result="tf.gather(logits, tf.range(len(x)) * (len(x) // 100 + 1))")
+    ran = command(*TRAIN)
+    assert (ran.status, "Traceback" in ran.err) == (1, False)
+    assert "is not in [0, " in ran.err
+
+
+def test_the_key_is_none_in_evaluation_and_the_error_says_so(command, tmp_path):
+    write(tmp_path, result="logits + 0 * key.fold(0).seed")
+    (file := tmp_path / "net.py").write_text(
+        file.read_text().replace("(self, x)", "(self, x, key)")
+    )
+    assert "in evaluation, where key is None" in command(*TRAIN).err

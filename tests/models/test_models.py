@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -6,10 +8,9 @@ from tests.fixtures import digits
 from tests.ops.checking import assert_close
 from tfraw import ops
 from tfraw.config.overrides import resolve
-from tfraw.config.plan import plan
-from tfraw.config.recipes import layers_of
 from tfraw.models import CNN, MLP, Logistic, Stack
-from tfraw.training.network import Network
+from tfraw.tasks import Classify
+from tfraw.training.building import build_network, count_parameters
 from tfraw.training.runner import StepRunner
 
 PARAMETERS = {
@@ -29,18 +30,25 @@ PARAMETERS = {
 
 @pytest.mark.parametrize("name", PARAMETERS)
 def test_parameter_counts_are_those_of_the_course(name):
-    layers, classes = layers_of(resolve(model=name)), 2 if name.startswith("six") else 10
-    assert sum(layer.parameters for layer in plan(layers, (28, 28, 1), classes)) == PARAMETERS[name]
-    built = Stack((28, 28, 1), classes, layers=layers)
-    assert sum(np.prod(v.shape) for v in built.trainable_variables) == PARAMETERS[name]
+    data = digits().preprocessing
+    data = replace(data, task=Classify(("not 6", "6"))) if name.startswith("six") else data
+    assert count_parameters(build_network(resolve(model=name), data).model) == PARAMETERS[name]
 
 
 @pytest.mark.parametrize(
-    ("name", "written_out"), [("logistic", Logistic), ("mlp", MLP), ("cnn", CNN)]
+    ("written_out", "layers"),
+    [
+        (Logistic, "output*"),
+        (MLP, "dense500*,relu,output*"),
+        (
+            CNN,
+            "conv32x5:same*,relu,pool2:same,conv64x5:same*,relu,pool2:same,dense1024*,relu,output*",
+        ),
+    ],
 )
-def test_a_hand_written_model_equals_its_stack(name, written_out):
+def test_a_written_out_model_equals_the_stack_of_its_layers(written_out, layers):
     x = np.float32(digits().test.inputs[:4] / 255)
-    stack = Stack((28, 28, 1), 10, seed=3, layers=layers_of(resolve(model=name)))
+    stack = Stack((28, 28, 1), 10, 3, layers=layers.replace("*", ":init=truncated_normal:bias=0.1"))
     assert np.array_equal(written_out((28, 28, 1), 10, seed=3)(x), stack(x))
 
 
@@ -62,13 +70,13 @@ def test_more_padding_changes_nothing(layers):
 
 def test_the_cnn_has_the_same_loss_step_by_step_as_in_tensorflow_1():
     data = digits()
-    runner = StepRunner(Network(resolve(model="cnn"), data.preprocessing))
+    runner = StepRunner(build_network(resolve(model="cnn"), data.preprocessing))
     ours, theirs = runner.batches(data.train), runner.batches(data.train)
     start = {name: variable.numpy() for name, variable in runner.network.variables.items()}
     batches, losses = [], []
     for _ in range(10):
-        block, index, _ = theirs.take(1)
-        batch = runner.network.batch(*(tensor[index] for tensor in block))
+        inputs, targets, index, _ = theirs.take(1)
+        batch = runner.network.batch(inputs[index], targets[index])
         batches.append((batch.inputs.numpy() / 255, np.eye(10)[batch.targets]))
         runner.run(ours, 1)
         losses.append(runner.totals[1])

@@ -105,14 +105,14 @@ np.testing.assert_allclose(*errors, rtol=1e-4)
 for plain in (False, True):
     training = tfraw.Training(tfraw.prepare(strategy="mirrored", plain=plain, **settings))
     runner = training.runner
-    arguments = runner.arguments(*runner.batches(training.dataset.train).take(1), False)
+    arguments = runner.arguments(runner.batches(training.dataset.train).take(1), False)
     graph = runner.compiled.get_concrete_function(*arguments).graph
     kinds = [op.type for op in graph.get_operations()]
-    print(training.cluster.replicas, kinds.count("ResourceApplyAdam"))
+    print(training.cluster.replicas, kinds.count("StatefulPartitionedCall"))
 """
     arguments = [sys.executable, "-c", TWO_DEVICES + script]
     ran = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=180)
-    assert ran.stdout == "2 8\n2 0\n", ran.stderr
+    assert ran.stdout == "2 2\n2 0\n", ran.stderr
 
 
 def test_two_workers_of_whom_only_the_chief_writes(launch, tmp_path):

@@ -84,8 +84,8 @@ class TestRecord:
 
 
 class TestGraph:
-    def test_the_step_has_three_parts_and_plain_has_no_fused_update(self):
-        for plain, update in ((False, "ResourceApplyAdam"), (True, "Sqrt")):
+    def test_the_step_has_three_parts_and_plain_has_no_compiled_update(self):
+        for plain, update in ((False, "StatefulPartitionedCall"), (True, "Sqrt")):
             operations = tfraw.graph(
                 part="step", plain=plain, dataset=digits(), **SMALL_CNN
             ).operations
@@ -95,16 +95,15 @@ class TestGraph:
                 "gradient",
                 "update",
             )
-            assert ("ResourceApplyAdam" in parts) != plain
+            assert ("StatefulPartitionedCall" in parts) != plain
 
     def test_the_tricks_in_use_are_listed(self, command):
         flags = ("--layers=conv4x3,tanh,pool2", "--max_examples=20")
-        assert "pool_first rewrites the order" in command("summary", *flags).out
         tuned, plain = (
             json.loads(command("graph", *flags, "--part=step", "--json", each).out)
             for each in ("--noplain", "--plain")
         )
-        assert (tuned["tricks"], plain["tricks"]) == (["fused_update", "pool_first"], [])
+        assert (tuned["tricks"], plain["tricks"]) == (["compiled_update"], [])
         assert plain["text"].startswith("speed tricks: none")
 
     def test_the_listing_can_be_computed_as_it_is_written(self):
@@ -183,7 +182,7 @@ class TestProfile:
         monkeypatch.setattr(profile, "_SECONDS", 0.01)
         run = tfraw.open_run(mlp_run)
         found = tfraw.profile(run, mode=mode)
-        assert found.tricks == ["many_steps", "fused_update"][: 2 if mode == "graph" else 1]
+        assert found.tricks == ["many_steps", "compiled_update"][: 2 if mode == "graph" else 1]
         assert {("dense1", "forward"), ("dense1", "gradient")} <= {
             (k.layer, k.part) for k in found.kernels if k.gflops
         }

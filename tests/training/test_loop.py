@@ -18,7 +18,7 @@ from tfraw.models import MLP, Logistic
 from tfraw.optimizers import SGD
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Validation
-from tfraw.training.network import Network
+from tfraw.training.building import build_network
 from tfraw.training.runner import StepRunner
 from tfraw.training.scoring import Evaluator
 
@@ -37,7 +37,7 @@ def rows(folder):
 
 
 def runner_for(**settings):
-    return StepRunner(Network(resolve(**settings), digits().preprocessing))
+    return StepRunner(build_network(resolve(**settings), digits().preprocessing))
 
 
 def loss_of_steps(runner, steps, split=None):
@@ -124,13 +124,13 @@ def test_all_modes_draw_the_same_masks_and_none_in_evaluation():
 
 
 @pytest.mark.parametrize("settings", [{"mode": "graph"}, {"mode": "xla"}, {"plain": True}], ids=str)
-def test_the_step_and_the_evaluation_are_traced_once(tmp_path, settings):
+def test_the_step_and_the_evaluation_are_traced_once(tmp_path, monkeypatch, settings):
     setup = tfraw.prepare(
         tmp_path, dataset=digits(), model="logistic", steps=300, validate_every=77, **settings
     )
+    calls, call = [], Logistic.__call__
+    monkeypatch.setattr(Logistic, "__call__", lambda *x, **kw: calls.append(1) or call(*x, **kw))
     training = tfraw.Training(setup)
-    calls, scaled = [], training.network.scaled
-    training.network.scaled = lambda inputs: calls.append(inputs) or scaled(inputs)
     assert sum(isinstance(event, Validation) for event in training) == 5
     assert training.runner.compiled.experimental_get_tracing_count() == 1
     assert len(calls) == 2  # the Python of the forward pass ran once for each

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 from tests.ops.checking import assert_close, paddings, pairs, random, randoms, sizes
 from tfraw import devices, ops, tuned
-from tfraw.config.words import ACTIVATIONS
-from tfraw.models import CNN, Stack
+from tfraw.models import CNN
 from tfraw.optimizers.rules import orthogonalized
 from tfraw.tuned import dropout, fourier, processor, products, recurrence
 
@@ -83,7 +82,7 @@ def test_conv2d(random, batch, sides, depth, span, groups, bias, window):
             lambda *x: ops.conv2d(*x, *window), *arrays, dtype=tf.float32, tolerance=2e-3
         )
     is_usual = (groups, window[0], *window[2:]) == (1, 1, 1, "NHWC")
-    assert taken == (["doubled_picture"] if batch == 1 else ["fourier_gradients"] * is_usual)
+    assert taken == (["doubled_image"] if batch == 1 else ["fourier_gradients"] * is_usual)
 
 
 @pytest.mark.parametrize(("avx512", "spans"), [(False, [5, 7]), (True, [7])])
@@ -243,19 +242,11 @@ def test_a_tape_inside_a_model_sees_every_tensor_between_two_ops(second_reader):
     assert not tricks_taken(saliency, *(random(0).normal(size=size) for size in shapes), order=1)
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize("pool", ["pool2", "pool3:same:stride=2", "avg_pool2"])
-def test_a_stack_pools_first_only_past_what_never_decreases(activation, pool):
-    layers = f"conv3x2,{activation},{pool},dropout0.3"
-    stack = Stack((7, 6, 2), 2, dtype=tf.float64, layers=layers)
-    taken = tricks_taken(lambda x: stack(x, True, ops.Key(0)), random(0).normal(size=[2, 7, 6, 2]))
-    assert taken == ["pool_first"] * (activation != "gelu" and pool != "avg_pool2")
-
-
 def test_which_tricks_are_on(monkeypatch):
     assert tuned.choose() == set(tuned.TRICKS)
     assert tuned.choose("xla") == {"many_steps", "gram_steps"}
     assert not tuned.choose(plain=True) | tuned.choose("eager")
-    assert not tf.function(lambda: tf.constant(tuned.is_on("fused_update")))()  # unless asked for
+    lone = tf.function(lambda: ops.conv2d(tf.ones([1, 3, 3, 1]), tf.ones([2, 2, 1, 1])))
+    assert not tuned.taken_in(lone.get_concrete_function().graph)  # unless asked for
     monkeypatch.setattr(devices, "has_gpu", lambda: True)
-    assert tuned.choose() == {"many_steps", "fused_update", "fused_batch_norm"}
+    assert tuned.choose() == {"many_steps", "compiled_update", "fused_batch_norm"}

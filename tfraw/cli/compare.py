@@ -29,7 +29,7 @@ def define(flags: Parser) -> None:
     )
     flags.add_repeated("layers", "a stack; give several to compare them", "Comparison")
     flags.add("seeds", COUNT, "runs of each variant; unset, 3", "Comparison")
-    flags.add("jobs", COUNT, "trials that train at once; unset, as many as pay", "Comparison")
+    flags.add("jobs", COUNT, "trials that train at once; unset, one for each core", "Comparison")
     flags.add("run_dir", TEXT, "the comparison's folder; unset, one under runs/", "Comparison")
     flags.add("resume", SWITCH, "go on with the comparison in --run_dir", "Comparison")
     flags.add_settings(name for name in SETTINGS if name != "layers")

@@ -5,7 +5,7 @@ from typing import Any
 
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser
-from tfraw.config.recipes import RECIPES, layers_of
+from tfraw.config.recipes import RECIPES
 from tfraw.config.settings import Settings, as_flag
 
 ARGUMENTS = ""
@@ -29,7 +29,7 @@ def run() -> list[dict[str, Any]]:
             {
                 "name": name,
                 "about": recipe.about,
-                "layers": layers_of(recipe.settings),
+                "layers": recipe.settings.layers,
                 "settings": settings,
             }
         )
@@ -39,6 +39,6 @@ def run() -> list[dict[str, Any]]:
 def show(models: list[dict[str, Any]]) -> None:
     for model in models:
         recipe_flags = " ".join(as_flag(key, value) for key, value in model["settings"].items())
-        layers = RECIPES[model["name"]].settings.layers
+        layers = model["layers"]
         terminal.say(f"{model['name']}: {model['about']}")
         terminal.say(f"  --layers={layers}\n  {recipe_flags}" if layers else f"  {recipe_flags}")

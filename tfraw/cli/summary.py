@@ -25,7 +25,6 @@ def run(*arguments: str, **options: Any) -> Any:
 
 
 def show(found: Any) -> None:
-    from tfraw import tuned
     from tfraw.study.summary import HEADERS
 
     terminal.say_table(HEADERS, found.cells(), "lll")
@@ -34,5 +33,3 @@ def show(found: Any) -> None:
     terminal.say(
         f"FLOPs and bytes of output are for one {found.per}; 'sees' is the receptive field."
     )
-    for name in found.rewrites:
-        terminal.say(f"Unless --plain, {name} rewrites the order: {tuned.TRICKS[name].about}.")

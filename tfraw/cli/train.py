@@ -44,7 +44,7 @@ def run(**options: Any) -> Result | None:
     task, is_chief = training.network.task, training.cluster.is_chief
     # The run is named again in each hint, with its custom model and task.
     own = "".join(f" --{name}={shlex.quote(code)}" for name, code in setup.custom.items())
-    folder = shlex.quote(str(training.saver.folder.path))
+    folder = shlex.quote(str(training.folder.path))
     try:
         with terminal.progress_bar(setup.settings.model, setup.settings.steps or 0) as move:
             for count, event in enumerate(training):
@@ -67,6 +67,7 @@ def run(**options: Any) -> Result | None:
 
 def _introduce(training: Training, resuming: str) -> None:
     from tfraw import devices
+    from tfraw.training.building import count_parameters
 
     settings, dataset, replicas = training.settings, training.dataset, training.cluster.replicas
     data = dataset.preprocessing
@@ -78,7 +79,7 @@ def _introduce(training: Training, resuming: str) -> None:
         f"data: {settings.dataset}; {sizes}",
         f"      {data.kind} of shape {list(data.shape)}{tokens}; {data.task}",
         *(f"      {with_flags(note)}" for note in dataset.notes),
-        f"model: {settings.model}, {training.network.parameters:,} parameters",
+        f"model: {settings.model}, {count_parameters(training.network.model):,} parameters",
         *([f"      --layers={settings.layers}"] if settings.layers else []),
         f"device: {devices.described()}",
         f"training: {settings.steps:,} steps of {settings.batch_size:,}, {settings.optimizer} at "

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tfraw.config.settings import Settings, is_custom
+from tfraw.config.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -201,24 +201,6 @@ def inputs_of(settings: Settings) -> tuple[str | None, str | None]:
     if {"lstm", "rnn", "attention"} & kinds:
         return None, "sequences"
     return None, "features" if settings.model == "table" else None
-
-
-def layers_of(settings: Settings) -> str | None:
-    """The network as a stack, the hand-written ones included; None for the user's own module."""
-    if settings.layers or is_custom(settings.model):
-        return settings.layers
-    if settings.model == "gpt":  # much the same, for its sizes
-        width = settings.hidden or 0
-        mlp = f"residual(layer_norm,time_distributed{4 * width},relu,time_distributed{width})"
-        return f"embedding{width},{f'residual(layer_norm,attention4:causal),{mlp},' * 3}layer_norm"
-    start = ":init=truncated_normal:bias=0.1"
-    stack = [
-        f"conv{filters}x5:same{start},{settings.activation},pool2:same"
-        for filters in settings.filters or ()
-    ]
-    if settings.hidden:
-        stack.append(f"dense{settings.hidden}{start},{settings.activation}")
-    return ",".join([*stack, f"output{start}"])
 
 
 def layer_kinds(settings: Settings) -> set[str]:

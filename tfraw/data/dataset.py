@@ -4,6 +4,7 @@ import itertools
 import unicodedata
 import warnings
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -209,6 +210,10 @@ class Split:
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    def __iter__(self) -> Iterator[Any]:
+        """So that `inputs, targets = split` works."""
+        return iter((self.inputs, self.targets))
 
     def take(self, chosen: Any) -> Split:
         return Split(self.inputs[chosen], self.targets[chosen])

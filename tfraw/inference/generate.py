@@ -75,7 +75,7 @@ def _writer(network: Network) -> tuple[Any, Callable[..., Any]]:
 
         return tf.while_loop(lambda index, *_: index < count, write_one, (0, ids, memory))[1:]
 
-    can_compile = not (network.is_own or network.settings.plain)
+    can_compile = not ("model" in network.custom or network.settings.plain)
     return empty, tf.function(write, jit_compile=can_compile, autograph=False)
 
 

@@ -22,13 +22,10 @@ class Sequential(Layer):
         for name, layer in named.items():
             setattr(self, name, as_layer(layer))
 
-    def order(self) -> tuple[str, ...]:
-        return self.names
-
     def __call__(
         self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
     ) -> tf.Tensor:
-        for index, name in enumerate(self.order()):
+        for index, name in enumerate(self.names):
             with tf.name_scope(name):
                 own_key = None if key is None else key.fold(index)
                 x = getattr(self, name)(x, training=training, key=own_key, lengths=lengths)

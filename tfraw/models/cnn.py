@@ -32,7 +32,7 @@ class CNN(tf.Module):
             return tf.Variable(truncated_normal(shape, ops.Key(seed).fold(layer), dtype))
 
         def bias(size: int) -> tf.Variable:
-            return tf.Variable([0.1] * size, dtype=dtype)  # positive, so each ReLU starts alive
+            return tf.Variable(0.1 * tf.ones([size], dtype))  # positive, so each ReLU starts alive
 
         self.conv1_kernel, self.conv1_bias = kernel(1, [5, 5, channels, first]), bias(first)
         self.conv2_kernel, self.conv2_bias = kernel(2, [5, 5, first, second]), bias(second)

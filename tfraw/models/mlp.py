@@ -27,9 +27,9 @@ class MLP(tf.Module):
 
         # Random kernels make the units differ; a small positive bias starts each ReLU alive.
         self.dense1_kernel = tf.Variable(truncated_normal([pixels, hidden], key.fold(1), dtype))
-        self.dense1_bias = tf.Variable([0.1] * hidden, dtype=dtype)
+        self.dense1_bias = tf.Variable(0.1 * tf.ones([hidden], dtype))
         self.output_kernel = tf.Variable(truncated_normal([hidden, classes], key.fold(2), dtype))
-        self.output_bias = tf.Variable([0.1] * classes, dtype=dtype)
+        self.output_bias = tf.Variable(0.1 * tf.ones([classes], dtype))
 
     def __call__(
         self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None

@@ -18,7 +18,8 @@ from tfraw.layers import Sequential
 from tfraw.layers.layer import named_variables
 from tfraw.models import Stack
 from tfraw.study.loaded_model import LoadedModel, restoring
-from tfraw.training.runner import optimizer_for
+from tfraw.training.building import build_optimizer
+from tfraw.training.runner import tricks_for
 from tfraw.training.step import train_step
 
 
@@ -58,22 +59,23 @@ class Computation:
 def of_network(loaded: LoadedModel, part: str, mode: str) -> Computation:
     """The forward pass or one training step, with the tricks of `mode`, and a batch for it."""
     network = loaded.network
-    batch = network.preprocessing.made_up_split(network.settings.batch_size)
-    optimizer = optimizer_for(network) if part == "step" else None
+    examples = network.preprocessing.made_up_split(network.settings.batch_size)
+    optimizer = build_optimizer(network) if part == "step" else None
 
     def compute(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        with tuned.using(tuned.choose(mode, network.settings.plain)):
+        with tuned.using(tricks_for(network.with_settings(mode=mode))):
             if optimizer is None:
                 return network(inputs)
             key = ops.Key(network.settings.seed, optimizer.step.read_value())
-            return train_step(network, optimizer, network.batch(inputs, targets), key).loss
+            batch = network.batch(inputs, targets)
+            return train_step(network, network.task.loss, optimizer, batch, key).loss
 
     model = type(network.model)
     forward = Sequential.__call__ if model is Stack else model.__call__
     return Computation(
         network.settings.model,
         compute,
-        (tf.constant(batch.inputs), tf.constant(batch.targets)),
+        tuple(map(tf.constant, examples)),
         ["inputs", "targets"],
         dict(network.variables),
         _undecorated(train_step if part == "step" else forward),

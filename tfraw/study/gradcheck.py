@@ -22,8 +22,7 @@ from tfraw.study.computation import (
 from tfraw.study.graphs.float64 import float64_copies, in_float64
 from tfraw.study.loaded_model import load_model, restoring, traced
 from tfraw.study.summary import aligned
-from tfraw.training.network import Network
-from tfraw.training.step import loss_of
+from tfraw.training.building import build_network
 
 TOLERANCE = 1e-4
 _STEPS = (1e-6, 1e-7, 1e-5, 1e-8)
@@ -86,13 +85,13 @@ def gradcheck(target: Any = None, *inputs: Any, **settings: Any) -> GradientChec
         return _check_function(target, inputs)
     refuse_inputs(target, inputs)
     loaded = load_model(target, settings)
-    if isinstance(loaded.network.own.get("model"), tf.Module):
+    if isinstance(loaded.network.custom.get("model"), tf.Module):
         raise TfrawError("the check builds the model again in float64, so pass its class")
     original = loaded.network
-    network = Network(
+    network = build_network(
         replace(original.settings, precision="float32", batch_size=2),
         original.preprocessing,
-        original.own,
+        original.custom,
         tf.float64,
     )
     for copy, variable in zip(network.variables.values(), original.variables.values(), strict=True):
@@ -101,7 +100,7 @@ def gradcheck(target: Any = None, *inputs: Any, **settings: Any) -> GradientChec
     batch = network.batch(examples.inputs, examples.targets)
 
     def loss() -> tf.Tensor:
-        return loss_of(network, network(batch.inputs, training=True, key=ops.Key(0)), batch)
+        return network.objective(network(batch.inputs, training=True, key=ops.Key(0)), batch)
 
     # Traced, it takes the tricks that training takes, so their gradients are what is checked.
     with (

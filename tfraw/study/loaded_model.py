@@ -15,6 +15,7 @@ from tfraw.data.dataset import PADDING, UNKNOWN, Dataset, Preprocessing, Split
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference.run import Run, open_run
 from tfraw.tasks import Classify, NextToken
+from tfraw.training.building import build_network
 from tfraw.training.network import Network
 from tfraw.training.setup import new_run, separate
 
@@ -76,7 +77,7 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
         )
         objects["dataset"] = dataset
     setup = new_run(given, objects)
-    network = Network(setup.settings, setup.dataset.preprocessing, objects)
+    network = build_network(setup.settings, setup.dataset.preprocessing, objects)
     return LoadedModel(network, lambda: setup.dataset)
 
 

@@ -11,14 +11,13 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw import devices, tuned
-from tfraw.data.pipeline import Batches
 from tfraw.errors import NotFiniteError, TfrawError, TfrawWarning
 from tfraw.inference.run import RunLike
 from tfraw.study.computation import Computation, is_function, of_function, of_network, refuse_inputs
 from tfraw.study.graphs import protos
 from tfraw.study.graphs.kernels import Kernel, kernels_of, xla_origins
 from tfraw.study.loaded_model import LoadedModel, load_model
-from tfraw.training.runner import StepRunner, pace
+from tfraw.training.runner import Batches, StepRunner, pace
 
 _MODES: dict[str, dict[str, Any]] = {
     "eager": {"mode": "eager", "plain": False},
@@ -116,7 +115,7 @@ def _profile_network(loaded: LoadedModel) -> Profile:
     events, steps, profiled_ms = _profiled(partial(_seconds, runner, batches), own)
     wait_ms = 1000 * batches.seconds_waited / steps
     graph = of_network(replace(loaded, network=runner.network), "step", mode).concrete().graph
-    arguments = runner.arguments(*batches.take(0), measure=False)
+    arguments = runner.arguments(batches.take(0), with_norms=False)
     origins = xla_origins(runner.compiled, arguments, is_xla=mode == "xla")
     kernels = kernels_of(graph, origins, events, steps, profiled_ms)
     modes = [own if name == own.name else other(name) for name in _MODES]

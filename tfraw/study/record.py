@@ -14,7 +14,6 @@ from tfraw.inference.run import RunLike
 from tfraw.study.graphs import tracing
 from tfraw.study.loaded_model import LoadedModel, load_model, traced
 from tfraw.training.network import Network
-from tfraw.training.step import loss_of
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def record_batch(
     def objective(outputs: tf.Tensor) -> tf.Tensor:
         if targets is None:
             return tf.reduce_sum(tf.reduce_max(network.task.final(outputs), axis=-1))
-        return loss_of(network, outputs, network.batch(batch, targets))
+        return network.objective(outputs, network.batch(batch, targets))
 
     record_one = recorder(network, objective, [batch], training, inside)
     with loaded.unchanged():

@@ -8,10 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw import tuned
 from tfraw.errors import TfrawError
 from tfraw.inference.run import RunLike
-from tfraw.models import Stack
 from tfraw.study.computation import Computation, is_function, of_function, refuse_inputs
 from tfraw.study.graphs import costs, tracing
 from tfraw.study.graphs.operations import part_of
@@ -46,7 +44,6 @@ class Summary:
     other_weights: int  # such as moving statistics
     flops: int
     activation_bytes: int
-    rewrites: list[str]  # of a stack's order, when it runs; the rows are as it is written
     inputs: dict[str, list[int]]  # the shape of each; `input_shape` is that of the first
     per: str = "example"  # what the costs are for: an example, or a function's call
 
@@ -113,11 +110,8 @@ def summarize(network: Network) -> Summary:
     with tracing.in_full_view():
         graph = traced(lambda x: network(x)).get_concrete_function(network.input_spec(1)).graph
     rows = _rows(graph, graph.inputs[:1], graph.outputs[:1], network.variables, is_network=True)
-    model, tricks = network.model, tuned.choose(network.settings.mode, network.settings.plain)
-    is_reordered = isinstance(model, Stack) and model.pool_first != model.names
-    rewrites = ["pool_first"] * (is_reordered and "pool_first" in tricks)
     inputs = {"input": list(network.preprocessing.shape)}
-    return _totalled(network.settings.model, inputs, rows, network.variables.values(), rewrites)
+    return _totalled(network.settings.model, inputs, rows, network.variables.values())
 
 
 def _summarize_function(computation: Computation) -> Summary:
@@ -133,7 +127,7 @@ def _summarize_function(computation: Computation) -> Summary:
         for name in tracing.variables_in(graph, computation.variables).values()
     ]
     shapes = {name: tensor.shape.as_list() for name, tensor in inputs.items()}
-    return replace(_totalled(computation.name, shapes, rows, used, []), per="call")
+    return replace(_totalled(computation.name, shapes, rows, used), per="call")
 
 
 def _totalled(
@@ -141,7 +135,6 @@ def _totalled(
     inputs: dict[str, list[int]],
     rows: list[Row],
     variables: Collection[tf.Variable],
-    rewrites: list[str],
 ) -> Summary:
     return Summary(
         name,
@@ -151,7 +144,6 @@ def _totalled(
         _count(variable for variable in variables if not variable.trainable),
         sum(row.flops for row in rows),
         sum(row.activation_bytes for row in rows),
-        rewrites,
         inputs,
     )
 

@@ -1,4 +1,5 @@
-"""The step, the loop around it, and evaluation.
+"""The step and the loops around it.
 
-To follow a run, read `loop`, then `runner`, then `step`.
+`step` and `fit` are part of the core. To follow a run of the command line, read `loop`, then
+`runner`.
 """

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -12,9 +12,7 @@ from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError, listed
 from tfraw.layers import named_variables
 from tfraw.training import experiments
-
-if TYPE_CHECKING:
-    from tfraw.training.network import Network
+from tfraw.training.network import Network
 
 
 def flaw_of(network: Network) -> str | None:
@@ -80,7 +78,7 @@ def _forward(network: Network, training: bool, used: list[tf.Variable]) -> exper
 
     def call(inputs: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
-            outputs = network(inputs, training, ops.Key(0))
+            outputs = network(inputs, training, ops.Key(0) if training else None)
         used.extend(tape.watched_variables())
         return outputs
 
@@ -103,10 +101,10 @@ def _check_shapes(network: Network, outputs: tf.Tensor, examples: Any) -> None:
     batch = network.batch(examples.inputs, examples.targets)
     with blamed_on(f"the loss of {network.settings.task}"):
         losses = task.loss(outputs, batch.targets)
-    if np.shape(losses) != batch.weights.shape:
+    if np.shape(losses) != (expected := np.shape(task.is_real(batch.targets))):
         raise TfrawError(
             f"for a batch of 2, the loss of {network.settings.task} has shape {np.shape(losses)}; "
-            f"expected one for each target, {batch.weights.shape}, so take no mean over the batch"
+            f"expected one for each target, {expected}, so take no mean over the batch"
         )
     unsmoothed = replace(task, smoothing=0).loss(outputs, batch.targets)
     if task.smoothing and np.array_equal(losses, unsmoothed):

@@ -7,18 +7,12 @@ from typing import Any
 import tensorflow as tf
 
 from tfraw.custom_code import blamed_on, load_from_file
+from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError
 from tfraw.layers.layer import accepted, parameters_of
 
 
-def build(
-    maker: Any,
-    input_shape: tuple[int, ...],
-    classes: int,
-    seed: int,
-    dtype: tf.DType,
-    vocabulary: tuple[str, ...],
-) -> tf.Module:
+def build(maker: Any, data: Preprocessing, seed: int, dtype: tf.DType) -> tf.Module:
     """Call a class with the arguments that it takes. A module already built is used as it is."""
     maker = load_from_file(maker) if isinstance(maker, str) else maker
     if isinstance(maker, tf.Module):
@@ -34,6 +28,7 @@ def build(
             value = tf.cast(value, dtype)
         return make_variable(**{**options, "initial_value": value, "dtype": None})
 
+    input_shape, classes, vocabulary = data.shape, data.task.output_shape[-1], data.vocabulary
     tf.random.set_seed(seed)  # for a class that draws its weights without a seed of its own
     with blamed_on(f"building {name}"), tf.variable_creator_scope(in_dtype):
         parameters = parameters_of(maker)
@@ -48,8 +43,8 @@ def build(
     return module
 
 
-def adapted(model: tf.Module) -> Callable[..., tf.Tensor]:
-    """The model with a layer's signature. It alone needs AutoGraph: it may branch on a tensor."""
+def with_layer_signature(model: tf.Module) -> Callable[..., tf.Tensor]:
+    """Only a custom model needs AutoGraph, since it may branch on a tensor."""
     takes = accepted(model, {"training", "key"})
 
     def call(x: tf.Tensor, **offered: Any) -> tf.Tensor:
@@ -59,6 +54,8 @@ def adapted(model: tf.Module) -> Callable[..., tf.Tensor]:
             doing += (
                 " to trace a graph (only training and predicting with `mode=eager` have values)"
             )
+        if "key" in takes and offered["key"] is None:
+            doing += ", in evaluation, where key is None (use it only if training)"
         if x.shape[0] is None:
             doing += ", when x.shape[0] is None (use tf.shape(x)[0], or -1),"
         with blamed_on(doing):

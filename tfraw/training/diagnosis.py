@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from tfraw import ops, tuned
 from tfraw.errors import DivergedError, TfrawError
-from tfraw.training.network import Batch, Network
-from tfraw.training.step import loss_of
+from tfraw.training.network import Network
+from tfraw.training.step import Batch
 
 _HUGE = 1e8  # no healthy network computes such a number
 
@@ -17,6 +17,10 @@ class Culprit(NamedTuple):
     what: str  # that is not finite
     where: str = ""
     is_overflow: bool = True  # rather than, say, the root of a negative number
+
+
+def is_finite(network: Network) -> bool:
+    return all(np.isfinite(variable.numpy()).all() for variable in network.variables.values())
 
 
 def examine(network: Network, batch: Batch, key: ops.Key | None) -> Culprit:
@@ -29,7 +33,7 @@ def examine(network: Network, batch: Batch, key: ops.Key | None) -> Culprit:
     @tf.function(jit_compile=network.settings.mode == "xla", autograph=False)
     def largest_values(batch: Batch) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
-            loss = loss_of(network, network(batch.inputs, key is not None, key), batch)
+            loss = network.objective(network(batch.inputs, key is not None, key), batch)
         results["the loss" if key else "the validation loss"] = loss
         forward.update(each.name for op in loss.graph.get_operations() for each in op.outputs)
         for name, gradient in tape.gradient(loss, network.trainable if key else {}).items():

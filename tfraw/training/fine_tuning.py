@@ -1,7 +1,7 @@
-"""Start from another run: what a new run inherits from it, and which of its weights."""
+"""Start from another run: what a new run inherits from it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,9 +14,6 @@ from tfraw.errors import TfrawError
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
 from tfraw.tasks import TASKS, Task
-
-if TYPE_CHECKING:
-    from tfraw.training.network import Network
 
 _NETWORK = ("model", "layers", "activation", "hidden", "filters")
 _ENCODING = ("image_size", "pixel_range", "max_length", "vocabulary_size", "inputs")
@@ -88,7 +85,7 @@ def _are_digits_too(source: Source, like: Preprocessing) -> bool:
 def with_notes(dataset: Dataset, source: Config) -> Dataset:
     """Say what the new data means for the old network. Text that it cannot read is refused."""
     data = dataset.preprocessing
-    is_fresh = _meaning(source.preprocessing.task) != _meaning(data.task)
+    is_fresh = needs_new_output(source.preprocessing, data)
     notes = [f"fine-tuning, with {'a fresh' if is_fresh else 'the same'} output layer"]
     ids = dataset.train.inputs
     if data.is_text and (share := (ids == 1).sum() / max(1, (ids > 0).sum())):
@@ -140,21 +137,8 @@ def trained_on(settings: Settings, dataset: Dataset) -> np.ndarray:
     return checksums if earlier is None else np.union1d(checksums, earlier)
 
 
-def copy_weights(network: Network) -> None:
-    """All of them, but for the layer named `output` if the classes or the task differ."""
-    from tfraw.training import trained  # it imports TensorFlow, which `inherited` must not
-
-    folder = RunFolder(str(network.settings.init_from))
-    own = {name: each for name, each in network.own.items() if name == "model"}
-    source = trained.load(folder, folder.read_config(), own)[0].network
-    fresh: list[str] = []
-    if _meaning(source.preprocessing.task) != _meaning(network.preprocessing.task):
-        fresh = network.variables_of("output", "`init_from` must replace the last layer")
-        if frozen := [name for name in fresh if name not in network.trainable]:
-            raise TfrawError(f"{frozen[0]} starts afresh for these labels; drop it from `freeze`")
-    for name, variable in network.variables.items():
-        if name not in fresh:
-            variable.assign(source.variables[name])
+def needs_new_output(old: Preprocessing, new: Preprocessing) -> bool:
+    return _meaning(old.task) != _meaning(new.task)
 
 
 def _meaning(task: Task) -> Any:

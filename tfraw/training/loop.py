@@ -1,15 +1,25 @@
-"""The training loop: batch, step, validate, save, and at the very end read the test split."""
+"""The loop of `fit` with a run folder: it saves, resumes, stops early, and at the end tests."""
 
+import math
 import os
+import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
+import tensorflow as tf
+
+from tfraw.errors import DamagedError, NotFiniteError, TfrawWarning
+from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.runs.records import Progress, Result, Validation
-from tfraw.training import fine_tuning, recovery
+from tfraw.training import recovery, trained
+from tfraw.training.building import build_network, memory_to_train
+from tfraw.training.checkpointer import Checkpointer
+from tfraw.training.diagnosis import is_finite
 from tfraw.training.distributed.cluster import Cluster
-from tfraw.training.network import Network
+from tfraw.training.early_stopping import EarlyStopping
+from tfraw.training.run_log import RunLog
 from tfraw.training.runner import StepRunner
-from tfraw.training.saving import Saver
 from tfraw.training.scoring import Evaluator
 from tfraw.training.setup import Setup, prepare
 
@@ -32,14 +42,25 @@ class Training:
     """Iterate to train. It yields `Progress` a few times a second, and each `Validation`."""
 
     def __init__(self, setup: Setup) -> None:
-        self.settings, self.dataset = setup.settings, setup.dataset
+        self.setup, self.settings, self.dataset = setup, setup.settings, setup.dataset
         self.cluster = Cluster(self.settings.strategy)
         with self.cluster.scope():
             data = self.dataset.preprocessing
-            self.network = Network(self.settings, data, setup.custom, will_train=True)
+            self.network = build_network(self.settings, data, setup.custom, will_train=True)
             self.runner = StepRunner(self.network, self.cluster)
         self.evaluator = Evaluator(self.network)
-        self.saver = Saver(setup, self.runner, self.evaluator)
+        if not (self.settings.mode == "eager" and "model" in setup.custom):  # it may not trace
+            memory_to_train(self.network, self.evaluator.traced.graph)
+        is_chief = self.cluster.is_chief  # of several workers, the one that writes
+        self.folder = setup.folder or (
+            RunFolder.new(self.settings.model) if is_chief else RunFolder(RUNS)
+        )
+        self.log = RunLog(setup, self.folder, self.runner)
+        self.checkpointer = Checkpointer(self.folder, self.runner, self.evaluator.probe)
+        self.early_stopping: EarlyStopping | None = None
+        if self.settings.patience:
+            best = trained.checkpoints_of(self.folder, self.evaluator)
+            self.early_stopping = EarlyStopping(self.settings, self.network.task, best, is_chief)
         self.result: Result | None = None
 
     def run(self) -> Result | None:
@@ -49,45 +70,86 @@ class Training:
         return self.result
 
     def __iter__(self) -> Iterator[Progress | Validation]:
-        runner, saver = self.runner, self.saver
+        # The guard saves on Ctrl-C, and explains a NaN.
+        with recovery.guarded(self.checkpointer, self.dataset) as stop_if_asked:
+            result = self._resume() if self.setup.resumes else None  # it may have finished
+            if not result:
+                self._start()
+                yield from self._train(stop_if_asked)
+                result = self._test(stop_if_asked) if self.cluster.is_chief else None
+        # A built module is left out, since opening the run would overwrite its weights.
+        code = {name: self.setup.custom.get(name) for name in ("model", "task")}
+        code = {name: x for name, x in code.items() if x and not isinstance(x, tf.Module)}
+        self.result = result and replace(result, custom_code=code)
+
+    def _train(self, stop_if_asked: Callable[..., None]) -> Iterator[Progress | Validation]:
+        runner, checkpointer = self.runner, self.checkpointer
         last_step, every = self.settings.steps, self.settings.validate_every
         assert last_step  # `prepare` has worked both out
         assert every
-        # The guard saves on Ctrl-C, and explains a NaN.
-        with recovery.guarded(runner, saver) as stop_if_asked:
-            self.result = saver.open()  # a resumed run may have finished already
-            if self.result:
-                return
-            if self.settings.init_from and runner.step == 0:
-                fine_tuning.copy_weights(self.network)
-            batches = runner.batches(self.dataset.train)
-            while True:
-                yield Progress(step := runner.step)
+        batches = runner.batches(self.dataset.train)
+        while True:
+            yield Progress(step := runner.step)
 
-                # Validate, and save. Both come first, so that step 0 shows the untrained network.
-                if (step % every == 0 or step == last_step) and step != saver.validated_step:
-                    yield self._validate(stop_if_asked)
-                if step == last_step or saver.is_out_of_patience():
-                    break
-                if saver.is_due():
-                    saver.save()
-                stop_if_asked(between_steps=True)
+            # Validate, and save. Both come first, so that step 0 shows the untrained network.
+            if (step % every == 0 or step == last_step) and step != checkpointer.validated_step:
+                yield self._validate(stop_if_asked)
+            if step == last_step or self._is_out_of_patience():
+                break
+            if checkpointer.is_due():
+                checkpointer.save()
+            stop_if_asked(between_steps=True)
 
-                # Step: `train_step` on each of the next batches, for about a quarter of a second.
-                until_validation = min(every - step % every, last_step - step)
-                steps = runner.chunk(until_validation)
-                runner.run(batches, steps, measure=until_validation == 1)  # for layers.csv
+            # Step: `train_step` on each of the next batches, for about a quarter of a second.
+            until_validation = min(every - step % every, last_step - step)
+            steps = runner.chunk(until_validation)
+            runner.run(batches, steps, with_norms=until_validation == 1)  # for layers.csv
+        checkpointer.save()
 
-            saver.save()
-            if self.cluster.is_chief:  # of several workers, the one that writes
-                self.result = self._test(stop_if_asked)
+    def _resume(self) -> Result | None:
+        """Go back to the newest checkpoint. If the run is finished and whole, give its result."""
+        is_extended = self.settings.steps != self.folder.read_config().settings.steps
+        result = None if is_extended else self.folder.read_result()
+        # At step 0 there are no best weights to lose.
+        if self.early_stopping and any(self.checkpointer.checkpoints.steps()):
+            try:
+                self.early_stopping.resume(
+                    lambda: self.evaluator.score(self.dataset.validation),
+                    result.best_step if result else None,
+                )
+            except DamagedError as error:
+                message = f"{error}; training again from step 0, to rebuild the best weights"
+                warnings.warn(message, TfrawWarning, stacklevel=2)
+                return None
+        step = self.checkpointer.restore()
+        return result if result and result.steps == step else None
+
+    def _start(self) -> None:
+        self.log.start(self.checkpointer.validated_step)
+        self.cluster.require_same("the step to start from", self.runner.step)
+        if self.settings.init_from and self.runner.step == 0:
+            trained.copy_weights(RunFolder(self.settings.init_from), self.network)
 
     def _validate(self, stop_if_asked: Callable[[], None]) -> Validation:
         examples = self.dataset.validation.sample(self.settings.validation_examples)
-        return self.saver.record(self.evaluator.score(examples, stop_if_asked))
+        score = self.evaluator.score(examples, stop_if_asked)
+        if not (math.isfinite(score.loss) and is_finite(self.network)):
+            raise NotFiniteError
+        row = self.log.add(score)
+        if self.early_stopping:
+            with self.folder.writing():
+                self.early_stopping.consider(row.step, score)
+        self.checkpointer.validated_step = row.step
+        return row
+
+    def _is_out_of_patience(self) -> bool:
+        early = self.early_stopping
+        return bool(early and not self.cluster.least(early.has_patience(self.runner.step)))
 
     def _test(self, stop_if_asked: Callable[[], None]) -> Result:
-        self.saver.load_final_weights()
+        seconds, best_step = self.log.seconds(), None
+        if self.early_stopping:
+            self.early_stopping.checkpoints.restore(best_step := self.early_stopping.best_step)
         validation = self.evaluator.score(self.dataset.validation, stop_if_asked)
         test = self.evaluator.score(self.dataset.test, stop_if_asked)
-        return self.saver.finish(validation, test)
+        return self.log.finish(validation, test, seconds, best_step)

@@ -1,31 +1,60 @@
 """Run `train_step` quickly: traced once, and called a chunk of steps at a time."""
 
-import functools
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfraw import ops, optimizers, tuned
-from tfraw.config.settings import OPTIMIZERS
+from tfraw import ops, tuned
 from tfraw.data.dataset import Split
-from tfraw.data.pipeline import Batches
+from tfraw.data.pipeline import blocks
 from tfraw.errors import NotFiniteError
-from tfraw.optimizers.schedules import schedule
+from tfraw.ops import replicas
+from tfraw.training.building import build_optimizer
 from tfraw.training.distributed.cluster import Cluster
-from tfraw.training.network import Batch, Network
-from tfraw.training.step import train_step
+from tfraw.training.network import Network
+from tfraw.training.step import Batch, train_step
 
 _CHUNK_SECONDS = 0.25  # how long the compiled loop may keep Python, and so Ctrl-C, waiting
-_RULES = {
-    "sgd": optimizers.SGD,
-    "rmsprop": optimizers.RMSprop,
-    "adam": optimizers.Adam,
-    "adamw": optimizers.AdamW,
-    "muon": optimizers.Muon,
-}
+_BLOCK_BYTES = 10_000_000
+
+
+class Block(NamedTuple):
+    """Several batches, [steps, batch, ...], of which one call trains on `first` up to `stop`."""
+
+    inputs: tf.Tensor
+    targets: tf.Tensor
+    first: tf.Tensor
+    stop: tf.Tensor
+
+
+class LoopState(NamedTuple):
+    index: tf.Tensor  # of the next batch in the block
+    totals: tf.Tensor  # as in `StepRunner`
+    gradient_norms: tf.Tensor  # of each variable in the last step, if they were asked for
+
+
+class Batches:
+    """Hands out the pipeline's batches in order, from blocks of up to `ahead` of them.
+
+    More would only wait, and TensorFlow warns of a block that has waited ten seconds.
+    """
+
+    def __init__(self, split: Split, size: int, seed: int, first_step: int, ahead: int) -> None:
+        self._steps = max(1, min(ahead, _BLOCK_BYTES // (split.inputs[0].nbytes * size)))
+        self._blocks = iter(blocks(split, size, self._steps, seed, first_step))
+        self._block, self._used = (None, None), self._steps
+        self.seconds_waited = 0.0
+
+    def take(self, most: int) -> Block:
+        if self._used == self._steps:
+            start = time.perf_counter()
+            self._block, self._used = next(self._blocks), 0
+            self.seconds_waited += time.perf_counter() - start
+        first, self._used = self._used, min(self._used + most, self._steps)
+        return Block(*self._block, tf.constant(first), tf.constant(self._used))
 
 
 class StepRunner:
@@ -33,22 +62,16 @@ class StepRunner:
 
     def __init__(self, network: Network, cluster: Cluster | None = None) -> None:
         self.network, self.settings = network, network.settings
-        self.cluster, self.optimizer = cluster or Cluster(), optimizer_for(network)
-        self.tricks = tuned.choose(self.settings.mode, self.settings.plain)
-        is_xla = self.settings.mode == "xla"
-        # Inside a loop, XLA compiles a convolution's gradient to code that is ten times slower.
-        convolves = any(len(variable.shape) == 4 for variable in self.optimizer.variables)
-        if self.cluster.strategy or (is_xla and convolves):
-            self.tricks -= {"many_steps"}
-        one_step = self.cluster.on_each_replica(self._one_step)
-        self.compiled: Any = self._many_steps if "many_steps" in self.tricks else one_step
+        self.cluster, self.optimizer = cluster or Cluster(), build_optimizer(network)
+        self.tricks = tricks_for(network)
+        self.compiled: Any = self._steps
         if self.settings.mode != "eager":
             # Nothing here branches on a tensor in Python, and AutoGraph is slow to start.
-            self.compiled = tf.function(self.compiled, jit_compile=is_xla, autograph=False)
-        self.totals = np.zeros(3)  # a number of steps, and the sums of their losses and measures
-        # Each variable's gradient norm and update ratio, in the last step that measured them.
-        self.measured = np.zeros([len(self.optimizer.variables), 2])
-        self._no_norms = tf.zeros([len(self.optimizer.variables)])
+            is_xla = self.settings.mode == "xla"
+            self.compiled = tf.function(self._steps, jit_compile=is_xla, autograph=False)
+        self.totals = np.zeros(3)  # since the last validation: steps, summed loss, summed metric
+        # Each variable's gradient norm and update ratio, in the last step that was asked for them.
+        self.norms = np.zeros([len(self.optimizer.variables), 2])
         self.chunks: list[tuple[int, float]] = []  # the steps and the seconds of each
 
     @property
@@ -62,73 +85,69 @@ class StepRunner:
         return Batches(split, self.settings.batch_size, self.settings.seed, self.step, ahead)
 
     def chunk(self, until_validation: int) -> int:
-        """How many steps to take next. The last before a validation goes alone, to be measured."""
+        """How many steps to take next. The last before a validation goes alone, for its norms."""
         fitting = math.ceil(_CHUNK_SECONDS / pace(self.chunks[-2:])) if self.chunks else 1
         return self.cluster.least(max(1, min(fitting, until_validation - 1)))
 
-    def run(self, batches: Batches, steps: int, measure: bool = False) -> None:
+    def run(self, batches: Batches, steps: int, with_norms: bool = False) -> None:
         """Take `steps` steps, and add them to `totals`."""
-        before = [variable.numpy() for variable in self.optimizer.variables] if measure else []
+        before = [variable.numpy() for variable in self.optimizer.variables] if with_norms else []
         start, left = time.perf_counter(), steps
         while left:
-            block, first, stop = batches.take(left if "many_steps" in self.tricks else 1)
-            _, totals, gradient_norms = self.compiled(*self.arguments(block, first, stop, measure))
-            self.totals, left = totals.numpy(), left - (stop - first)
+            block = batches.take(left if "many_steps" in self.tricks else 1)
+            state = self.compiled(*self.arguments(block, with_norms))
+            self.totals, left = state.totals.numpy(), left - int(block.stop) + int(block.first)
             if not np.isfinite(self.totals).all():
                 raise NotFiniteError
         self.chunks.append((steps, time.perf_counter() - start))
-        if measure:
+        if with_norms:
             pairs = zip(before, (v.numpy() for v in self.optimizer.variables), strict=True)
             ratios = [norm(new - old) / (norm(old) or norm(new) or 1) for old, new in pairs]
-            self.measured = np.column_stack([gradient_norms, ratios])
+            self.norms = np.column_stack([state.gradient_norms, ratios])
 
-    def arguments(self, block: Any, first: int, stop: int, measure: bool) -> tuple[Any, ...]:
+    def arguments(self, block: Block, with_norms: bool) -> tuple[Any, ...]:
         """For `compiled`. As tensors, so that new values need no new trace."""
-        return block, *map(tf.constant, (measure, stop, first, self.totals)), self._no_norms
+        return block, tf.constant(with_norms), tf.constant(self.totals)
 
-    def _many_steps(self, block: Any, measure: Any, stop: Any, *state: Any) -> Any:
-        """A call from Python costs about 0.2 ms, as much as a whole step of a small network."""
-        one_step = functools.partial(self._one_step, block, measure, stop)
-        return tf.while_loop(lambda index, *_: index < stop, one_step, state, parallel_iterations=1)
+    def _steps(self, block: Block, with_norms: tf.Tensor, totals: tf.Tensor) -> LoopState:
+        def step(*state: tf.Tensor) -> LoopState:
+            return self.cluster.run(self._one_step, block, with_norms, LoopState(*state))
 
-    def _one_step(self, block: Any, measure: Any, stop: Any, *state: Any, rows: Any = None) -> Any:
-        """Train on one batch of a block. A replica takes only its own slice of `rows`."""
-        index, totals, norms = state
-        batch = self.network.batch(*(tf.gather(tensor, index) for tensor in block))
-        if rows:
-            batch = Batch(*(tensor[rows] for tensor in batch))
-        key = ops.Key(
-            self.settings.seed, self.optimizer.step.read_value(), rows.start if rows else 0
+        start = LoopState(block.first, totals, tf.zeros([len(self.optimizer.variables)]))
+        if "many_steps" not in self.tricks:
+            return step(*start)
+        # A call from Python costs about 0.2 ms, as much as a whole step of a small network.
+        end = tf.while_loop(
+            lambda index, *_: index < block.stop, step, start, parallel_iterations=1
         )
+        return LoopState(*end)
+
+    def _one_step(
+        self, block: Block, with_norms: tf.Tensor, state: LoopState, rows: slice | None = None
+    ) -> LoopState:
+        """Train on one batch of a block. A replica takes only its own `rows` of it."""
+        network, task = self.network, self.network.task
+        batch = network.batch(*(tf.gather(each, state.index) for each in block[:2]))
+        if rows:
+            batch = Batch(*tf.nest.map_structure(lambda tensor: tensor[rows], tuple(batch)))
+        first_example = rows.start if rows else 0
+        key = ops.Key(self.settings.seed, self.optimizer.step.read_value(), first_example)
         with tuned.using(self.tricks):
-            *scores, gradients = train_step(self.network, self.optimizer, batch, key)
-        totals += tf.cast(tf.stack([1.0, *scores]), tf.float64)
-        return index + 1, totals, tf.cond(measure, lambda: _norms(gradients), lambda: norms)
+            loss, outputs, gradients = train_step(network, task.loss, self.optimizer, batch, key)
+        metric = tf.reduce_sum(batch.weights * task.measure(outputs, batch.targets))
+        scalars = tf.cast(tf.stack([1.0, loss, replicas.all_reduce(metric)]), tf.float64)
+        norms = tf.cond(with_norms, lambda: _norms(gradients), lambda: state.gradient_norms)
+        return LoopState(state.index + 1, state.totals + scalars, norms)
 
 
-def optimizer_for(network: Network) -> optimizers.Optimizer:
+def tricks_for(network: Network) -> frozenset[str]:
     settings = network.settings
-    rate = schedule(
-        settings.schedule,
-        settings.learning_rate,
-        settings.steps or 1,
-        settings.warmup_steps,
-        settings.decay,
-    )
-    options = {name: getattr(settings, name) for name in OPTIMIZERS.get(settings.optimizer, ())}
-    if settings.optimizer == "muon":
-        options["adamw"] = [] if options.pop("orthogonalize_all") else _first_and_last(network)
-    rule = network.own.get("optimizer") or functools.partial(_RULES[settings.optimizer], **options)
-    clipping: dict[str, Any] = {"clip_norm": settings.clip_norm} if settings.clip_norm else {}
-    return rule(network.trainable, rate, **clipping)
-
-
-def _first_and_last(network: Network) -> list[tf.Variable]:
-    """The embedding, with a row for each token, and the kernel with a column for each output."""
-    tokens, outputs = len(network.preprocessing.vocabulary), network.task.output_shape[-1]
-    kernels = [v for v in network.variables.values() if len(v.shape) > 1]
-    tables = [v for v in kernels if v.shape[0] == tokens]
-    return tables[:1] + [v for v in kernels if v.shape[-1] == outputs][-1:]
+    tricks = tuned.choose(settings.mode or "graph", settings.plain)
+    # Inside a loop, XLA compiles a convolution's gradient to code that is ten times slower.
+    convolves = any(len(variable.shape) == 4 for variable in network.trainable.values())
+    if settings.is_distributed or (settings.mode == "xla" and convolves):
+        tricks -= {"many_steps"}
+    return tricks - {"compiled_update"} if settings.is_short else tricks
 
 
 def pace(chunks: list[tuple[int, float]]) -> float:

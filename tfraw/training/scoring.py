@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -28,24 +29,28 @@ class Evaluator:
         )
         self.probe = Probe(data.made_up(2), self.logits, settings.precision)
         is_plain = settings.plain or settings.mode == "eager"
-        self._can_compile = not (is_plain or network.is_own or data.is_text)
+        self._can_compile = not (is_plain or "model" in network.custom or data.is_text)
         self._lone_calls = 0
 
     @functools.cached_property
+    def traced(self) -> Any:
+        return self._trace("graph")
+
+    @property
     def _outputs(self) -> Callable[..., tf.Tensor]:
-        return self.network if self.network.settings.mode == "eager" else self._traced("graph")
+        return self.network if self.network.settings.mode == "eager" else self.traced
 
     @functools.cached_property
     def _lone_outputs(self) -> Callable[..., tf.Tensor]:
         """For one example, XLA's code takes half as long as the kernels, called one by one."""
-        return self._traced("xla", batch_size=1)
+        return self._trace("xla", batch_size=1)
 
-    def _traced(self, mode: str, batch_size: int | None = None) -> Callable[..., tf.Tensor]:
+    def _trace(self, mode: str, batch_size: int | None = None) -> Callable[..., tf.Tensor]:
         forward = tf.function(lambda x: self.network(x), jit_compile=mode == "xla", autograph=False)
         with tuned.using(tuned.choose(mode, self.network.settings.plain)):
             return forward.get_concrete_function(self.network.input_spec(batch_size))
 
-    @devices.memory_explained()
+    @devices.errors_explained()
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """The network's outputs for any number of encoded inputs."""
         self._lone_calls += len(inputs) == 1
@@ -54,7 +59,7 @@ class Evaluator:
         parts = [self._outputs(tf.constant(inputs[rows])) for rows in self._batches(len(inputs))]
         return np.concatenate(parts)[: len(inputs)]
 
-    @devices.memory_explained()
+    @devices.errors_explained()
     def score(self, split: Split, between_batches: Callable[[], None] = lambda: None) -> Score:
         """Score a split. `between_batches` may raise, to abandon a long evaluation."""
         task, parts = replace(self.network.task, smoothing=0.0), []

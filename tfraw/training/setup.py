@@ -13,7 +13,6 @@ from typing import Any
 from tfraw import extras
 from tfraw.config import recipes
 from tfraw.config.overrides import complete, names_a_network, resolve, steps_of
-from tfraw.config.plan import plan, require_memory
 from tfraw.config.settings import Settings, check_names, is_custom, is_stand_in, stand_in
 from tfraw.custom_code import load_from_file
 from tfraw.data import loading
@@ -176,15 +175,11 @@ def _require_suitable(settings: Settings, data: Preprocessing) -> None:
         raise TfrawError(
             f"`shift={settings.shift:g}` can move a picture out of its {side} pixels; lower it"
         )
-    if (layers := recipes.layers_of(settings)) is None:  # a user's own module has no plan
+    if settings.layers or is_custom(settings.model):  # building it finds any mismatch
         return
-    reads_text = layers.startswith("embedding")
-    if not settings.layers and (
-        data.is_text != reads_text or (settings.filters and len(data.shape) != 3)
-    ):
+    reads_text = bool(recipes.RECIPES[settings.model].reads)
+    if data.is_text != reads_text or (settings.filters and len(data.shape) != 3):
         raise TfrawError(
             f"{settings.model} cannot read {data.kind}, which {settings.dataset} holds; "
             f"try `model={recipes.SUITED[data.kind]}`"
         )
-    planned = plan(layers, data.shape, data.task.output_shape, len(data.vocabulary))
-    require_memory(planned, settings.batch_size)

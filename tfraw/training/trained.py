@@ -8,13 +8,16 @@ from tfraw.errors import DamagedError, TfrawError, TfrawWarning
 from tfraw.runs.checkpoints import Checkpoints
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
+from tfraw.training import fine_tuning
+from tfraw.training.building import build_network
+from tfraw.training.freezing import variables_of
 from tfraw.training.network import Network
 from tfraw.training.scoring import Evaluator
 
 
-def load(folder: RunFolder, config: Config, own: Mapping[str, Any]) -> tuple[Evaluator, int]:
+def load(folder: RunFolder, config: Config, custom: Mapping[str, Any]) -> tuple[Evaluator, int]:
     """And the step of its weights: the best under `patience`, or else the latest."""
-    evaluator = Evaluator(Network(config.settings, config.preprocessing, own))
+    evaluator = Evaluator(build_network(config.settings, config.preprocessing, custom))
     step = restore(folder, checkpoints_of(folder, evaluator))
     if not folder.read_result():
         message = f"{folder.path} has not finished; these are the weights of step {step:,}"
@@ -44,3 +47,17 @@ def restore(folder: RunFolder, checkpoints: Checkpoints) -> int:
     if (newest := checkpoints.restore_newest()) is None:
         raise TfrawError(f"{checkpoints.directory} holds no checkpoint; train on, with {resume}")
     return newest
+
+
+def copy_weights(folder: RunFolder, network: Network) -> None:
+    """Start a network from a run's weights, but for its `output` if the classes or task differ."""
+    custom = {name: each for name, each in network.custom.items() if name == "model"}
+    source = load(folder, folder.read_config(), custom)[0].network
+    fresh: list[str] = []
+    if fine_tuning.needs_new_output(source.preprocessing, network.preprocessing):
+        fresh = variables_of("output", network.variables, "`init_from` must replace the last layer")
+        if frozen := [name for name in fresh if name not in network.trainable]:
+            raise TfrawError(f"{frozen[0]} starts afresh for these labels; drop it from `freeze`")
+    for name, variable in network.variables.items():
+        if name not in fresh:
+            variable.assign(source.variables[name])

@@ -70,7 +70,7 @@ def compare(
 ) -> Comparison:
     """`compare({"activation": ["relu", "sigmoid"]}, model="mlp")`: every combination, three seeds.
 
-    The trials train in worker processes, `jobs` at once; unset, as many as should be fastest.
+    The trials train in worker processes, `jobs` at once; unset, one a core, if memory allows.
     Calling it again goes on where it stopped.
     """
     path, trials, jobs = lay_out(vary, seeds, run_dir, settings, jobs)

@@ -108,7 +108,7 @@ def _train(pickled_setup: bytes) -> list[str]:
         for _ in training:
             if _stop.is_set():
                 signal.raise_signal(signal.SIGTERM)  # so that it saves first
-        save_curves(training.saver.folder.path)
+        save_curves(training.folder.path)
     return [str(each.message) for each in caught if each.category is TfrawWarning]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from tfraw.config.settings import COUNT, check_names
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RUNS, RunFolder
-from tfraw.study.comparisons.jobs import cost_of, fastest
+from tfraw.study.comparisons.jobs import memory_of, most_at_once
 from tfraw.study.comparisons.pickling import digest
 from tfraw.training.setup import Setup, prepare, separate
 
@@ -85,13 +85,13 @@ def lay_out(
     record |= {"code": code} if code else {}
     # A mistake in the last variant should not wait for the first to train.
     data: list[dict[str, str]] = []
-    costs = []
+    sizes = []
     for changes in _grid(vary):
         setup = prepare(**settings, **changes)
         if (fingerprints := setup.dataset.fingerprints) not in data:
             setup.dataset.announce()
         data.append(fingerprints)
-        costs += [cost_of(setup)] * seeds
+        sizes += [memory_of(setup)] * seeds
     # The same command, code and data find the same folder, and so go on where they stopped.
     name = hashlib.sha256(json.dumps([record, data], sort_keys=True).encode()).hexdigest()[:8]
     path = Path(run_dir) if run_dir else RUNS / f"compare-{name}"
@@ -117,7 +117,7 @@ def lay_out(
             trained[0].setup()  # refuses data that has changed
     path.mkdir(parents=True, exist_ok=True)
     # The number of threads changes the rounding, so a comparison goes on as it began.
-    jobs = jobs or (saved["jobs"] if saved else fastest(costs))
+    jobs = jobs or (saved["jobs"] if saved else most_at_once(sizes))
     RunFolder(path).write_json("comparison.json", {**record, "seeds": seeds, "jobs": jobs})
     return path, trials, jobs
 

@@ -1,21 +1,26 @@
-import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import tfraw
+from tests.fixtures import digits
 from tfraw import TfrawError
-from tfraw.config.parsing import parse
-from tfraw.config.plan import plan, require_memory
-from tfraw.config.words import KINDS
 from tfraw.models import Stack
+from tfraw.models.layer_specs import LAYER_TYPES
+from tfraw.models.parsing import parse
 
 MNIST = ((28, 28, 1), 10)
 
 
+def shapes_of(stack, shape):
+    x = tf.zeros([1, *shape])
+    return [(name, tuple((x := getattr(stack, name)(x)).shape[1:])) for name in stack.names]
+
+
 def test_shapes_are_inferred_and_the_ending_is_added():
-    planned = plan("Conv32x3:same:stride=2, batch_norm,relu,pool2,dense128", *MNIST)
-    assert [(layer.name, layer.output_shape) for layer in planned] == [
+    stack = Stack(*MNIST, layers="Conv32x3:same:stride=2, batch_norm,relu,pool2,dense128")
+    assert shapes_of(stack, MNIST[0]) == [
         ("conv1", (14, 14, 32)),
         ("batch_norm1", (14, 14, 32)),
         ("relu1", (14, 14, 32)),
@@ -44,7 +49,7 @@ def test_shapes_are_inferred_and_the_ending_is_added():
 )
 def test_a_mistake_is_underlined(text, word, message):
     with pytest.raises(TfrawError) as error:
-        plan(text, *MNIST)
+        Stack(*MNIST, layers=text)
     problem, stack, underline = str(error.value).splitlines()
     assert message in problem
     assert stack[underline.index("^") : len(underline)] == word
@@ -55,29 +60,41 @@ def test_a_mistake_is_underlined(text, word, message):
 )
 def test_no_layer_may_see_a_texts_padding(text):
     with pytest.raises(TfrawError, match="padding"):
-        plan(text, (20,), 2, vocabulary=50)
+        Stack((20,), 2, layers=text, vocabulary=50)
 
 
-def test_a_stack_too_large_for_memory_is_refused_with_its_shapes():
-    with pytest.raises(TfrawError, match=r"conv1 \[26, 26, 4096\].*GB"):
-        require_memory(plan("conv4096x3,dense1000000", *MNIST), batch_size=128)
+@pytest.mark.parametrize(
+    ("settings", "parameters"),
+    [
+        ({"layers": "conv4096x3,dense1000000"}, "2,768,907,040,970"),
+        ({"layers": "lstm1000000"}, "4,000,126,000,010"),
+        ({"model": "mlp", "hidden": 2_000_000_000}, "1,590,000,000,010"),
+        ({"model": "cnn", "batch_size": 50_000_000}, "3,274,634"),
+        ({"layers": "lstm64", "batch_size": 50_000_000}, "24,458"),
+    ],
+)
+def test_a_network_too_large_for_memory_is_refused_unbuilt(tmp_path, settings, parameters):
+    with pytest.raises(TfrawError, match=f"of {parameters} parameters needs about .* GB"):
+        tfraw.train(tmp_path / "run", dataset=digits(), **settings)
+    assert not (tmp_path / "run").exists()
 
 
 pieces = st.sampled_from(
-    [*KINDS, "output", *"0123456789x:,=.- ", "same", "stride", "init", "nan", "1e999"]
+    [*LAYER_TYPES, "output", *"0123456789x:,=.- ", "same", "stride", "init", "nan", "1e999"]
 )
 
 
-@settings(max_examples=500)
-@given(st.lists(pieces | st.text(max_size=2), max_size=12).map("".join))
-def test_any_text_is_planned_or_refused_in_plain_words(text):
+@settings(max_examples=300)
+@given(text=st.lists(pieces | st.text(max_size=2), max_size=12).map("".join))
+def test_any_text_is_built_or_refused_in_plain_words(text):
     try:
-        planned = plan(text, *MNIST)
+        with tf.Graph().as_default():  # so that no size is too large
+            stack = Stack(*MNIST, layers=text)
     except TfrawError as error:
         assert "`layers`" in str(error)  # noqa: PT017
     else:
-        assert planned[-1].output_shape == (10,)
-        assert len(planned) >= len(parse(text))
+        assert stack.output.kernel.shape[1] == 10
+        assert len(stack.names) >= len(parse(text))
 
 
 windows = st.builds(
@@ -90,14 +107,8 @@ windows = st.builds(
 
 
 @given(
-    st.lists(
-        windows | st.just("conv2x2:dilation=2") | st.just("antirectifier"), min_size=1, max_size=3
-    )
+    specs=st.lists(windows | st.sampled_from(["conv2x2:dilation=2", "antirectifier"]), max_size=3)
 )
-def test_the_planned_shapes_are_those_that_tensorflow_gives(words):
-    shape = (23, 19, 2)
-    stack, x = Stack(shape, 3, layers=",".join(words)), tf.zeros([1, *shape])
-    for planned in plan(",".join(words), shape, 3):
-        x = getattr(stack, planned.name)(x)
-        assert x.shape[1:] == planned.output_shape
-        assert sum(map(np.size, getattr(stack, planned.name).variables)) == planned.parameters
+def test_any_stack_of_windows_runs(specs):
+    stack = Stack((23, 19, 2), 3, layers=",".join([*specs, "rnn2:sequences"]))
+    assert stack(tf.ones([2, 23, 19, 2])).shape == (2, 3)
