@@ -25,6 +25,7 @@ _MODULE_OF = {
     "evaluate": "inference.evaluate",
     "explain": "study.explain",
     "export": "inference.export",
+    "fit": "training.fit",
     "generate": "inference.generate",
     "gradcheck": "study.gradcheck",
     "graph": "study.graph",
@@ -38,6 +39,7 @@ _MODULE_OF = {
     "report": "study.reports.report",
     "summary": "study.summary",
     "train": "training.loop",
+    "train_step": "training.step",
 }
 __all__ = list(_MODULE_OF)
 
@@ -59,9 +61,11 @@ if TYPE_CHECKING:
     from tfraw.study.record import record as record
     from tfraw.study.reports.report import report as report
     from tfraw.study.summary import summary as summary
+    from tfraw.training.fit import fit as fit
     from tfraw.training.loop import Training as Training
     from tfraw.training.loop import train as train
     from tfraw.training.setup import prepare as prepare
+    from tfraw.training.step import train_step as train_step
 
 
 def __getattr__(name: str) -> Any:
