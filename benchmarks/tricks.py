@@ -3,7 +3,6 @@
 python -m benchmarks.tricks [TRICK...]
 """
 
-import contextlib
 import math
 import statistics
 import sys
@@ -18,13 +17,12 @@ from tfraw.tuned import processor
 # The workload that shows each trick.
 TRICKS = {
     "many_steps": "mlp",
-    "fused_update": "cnn",
+    "compiled_update": "cnn",
     "fused_batch_norm": "stack with batch_norm",
     "gram_steps": "gpt",
     "fused_mask": "simple_cnn",
     "gradients_in_turn": "six_dense",
     "recurrent_loops": "lstm",
-    "pool_first": "simple_cnn",
 }
 # These need a processor that really lacks it: oneDNN held to AVX2 refuses bfloat16.
 WITHOUT_AVX512 = {"fourier_gradients": "cnn", "float32_kernels": "cnn, bfloat16"}
@@ -34,10 +32,10 @@ def main() -> None:
     tricks = TRICKS if processor.has_avx512() else TRICKS | WITHOUT_AVX512
     for trick in sys.argv[1:] or tricks:
         name = (TRICKS | WITHOUT_AVX512)[trick]
-        others = {key: each for key, each in tuned.TRICKS.items() if key != trick}
         work, trainers = workloads.build(name), []
-        for context in (contextlib.nullcontext(), mock.patch.object(tuned, "TRICKS", others)):
-            with context:
+        for dropped in ("", trick):
+            with mock.patch.dict(tuned.TRICKS):
+                tuned.TRICKS.pop(dropped, None)
                 ((_, train),) = with_tfraw.trainers(work)
                 train(3)  # traces it as it now stands
             trainers.append(train)

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tfraw.ops.declaration import op
 
 
-@op()
+@op
 def relu(x: tf.Tensor) -> tf.Tensor:
     """The rectifier: pass what is positive.
 
@@ -16,7 +16,7 @@ def relu(x: tf.Tensor) -> tf.Tensor:
     return tf.nn.relu(x)
 
 
-@op()
+@op
 def leaky_relu(x: tf.Tensor, slope: float = 0.2) -> tf.Tensor:
     """A rectifier that lets a little of the negative side through, so that no unit dies.
 
@@ -25,7 +25,7 @@ def leaky_relu(x: tf.Tensor, slope: float = 0.2) -> tf.Tensor:
     return tf.nn.leaky_relu(x, slope)
 
 
-@op()
+@op
 def gelu(x: tf.Tensor) -> tf.Tensor:
     """A smooth rectifier (Hendrycks and Gimpel, 2016): x times the normal distribution at x.
 
@@ -34,7 +34,7 @@ def gelu(x: tf.Tensor) -> tf.Tensor:
     return x * (1 + tf.math.erf(x / math.sqrt(2))) / 2
 
 
-@op()
+@op
 def sigmoid(x: tf.Tensor) -> tf.Tensor:
     """Squash into (0, 1).
 
@@ -43,7 +43,7 @@ def sigmoid(x: tf.Tensor) -> tf.Tensor:
     return tf.sigmoid(x)
 
 
-@op()
+@op
 def tanh(x: tf.Tensor) -> tf.Tensor:
     """Squash into (-1, 1).
 
@@ -52,7 +52,7 @@ def tanh(x: tf.Tensor) -> tf.Tensor:
     return tf.tanh(x)
 
 
-@op()
+@op
 def softmax(logits: tf.Tensor) -> tf.Tensor:
     """Turn scores into probabilities, along the last axis.
 
@@ -61,7 +61,7 @@ def softmax(logits: tf.Tensor) -> tf.Tensor:
     return tf.nn.softmax(logits)
 
 
-@op()
+@op
 def antirectifier(x: tf.Tensor) -> tf.Tensor:
     """Keep both signs, as twice as many positive features. A constant row gives zeros.
 

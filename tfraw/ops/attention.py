@@ -10,7 +10,7 @@ from tfraw.ops.declaration import op
 from tfraw.ops.shapes import require_sequence, sizes, without_padding
 
 
-@op()
+@op
 def attention(
     queries: tf.Tensor,
     keys: tf.Tensor,
@@ -41,7 +41,7 @@ def attention(
     return tf.reshape(y, [*sizes(queries)[:2], values.shape[-1]])
 
 
-@op()
+@op
 def rotary(x: tf.Tensor, heads: int = 1, start: Any = 0) -> tf.Tensor:
     """Turn pairs of features by angles that grow with the position (Su and others, 2021).
 

@@ -4,10 +4,9 @@ import tensorflow as tf
 
 from tfraw.ops import layout
 from tfraw.ops.declaration import op
-from tfraw.tuned import convolution, fourier, precision
 
 
-@op(precision.float32_kernels, convolution.doubled_picture, fourier.fourier_gradients)
+@op
 def conv2d(
     x: tf.Tensor,
     kernel: tf.Tensor,

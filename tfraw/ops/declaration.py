@@ -1,37 +1,25 @@
-"""The `@op` decorator: a name in the traced graph, and the hand-over to a tuned form."""
+"""The `@op` decorator: a name in the traced graph, and a place for a faster form to stand in."""
 
+import contextvars
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any, cast
 
 import tensorflow as tf
 
-from tfraw import tuned
+# If set, it is called in place of each op, with the op's definition and then its arguments.
+substitute = contextvars.ContextVar[Callable[..., Any] | None]("substitute", default=None)
 
 
-def op[Function: Callable[..., Any]](*tuned_forms: Any) -> Callable[[Function], Function]:
-    """Run a function under its own name scope, which is how the study tools find it in a graph.
+def op[Function: Callable[..., Any]](definition: Function) -> Function:
+    """Run a function under its own name scope, which is how the study tools find it in a graph."""
 
-    Each of the `tuned_forms` whose trick is on may take the call instead. It gets the plain
-    function, and then every argument.
-    """
+    @tf.autograph.experimental.do_not_convert  # no op branches on a tensor's value
+    @functools.wraps(definition)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with tf.name_scope(definition.__name__):
+            if stand_in := substitute.get():
+                return stand_in(definition, *args, **kwargs)
+            return definition(*args, **kwargs)
 
-    def declare(plain: Function) -> Function:
-        signature = inspect.signature(plain)
-
-        @tf.autograph.experimental.do_not_convert  # no op branches on a tensor's value
-        @functools.wraps(plain)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            with tf.name_scope(plain.__name__):
-                for form in (form for form in tuned_forms if tuned.is_on(form.__name__)):
-                    arguments = signature.bind(*args, **kwargs)
-                    arguments.apply_defaults()
-                    with tf.name_scope(form.__name__):
-                        if (result := form(plain, *arguments.args)) is not NotImplemented:
-                            return result
-                return plain(*args, **kwargs)
-
-        return cast(Function, call)
-
-    return declare
+    return cast(Function, call)

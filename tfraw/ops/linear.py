@@ -8,10 +8,9 @@ import tensorflow as tf
 from tfraw.errors import TfrawError
 from tfraw.ops.declaration import op
 from tfraw.ops.shapes import sizes
-from tfraw.tuned import precision, products
 
 
-@op(precision.float32_kernels, products.gradients_in_turn)
+@op
 def dense(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
     """Connect every input to every output: [batch, inputs] -> [batch, units].
 
@@ -21,7 +20,7 @@ def dense(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
     return tf.matmul(x, tf.cast(kernel, x.dtype)) + tf.cast(bias, x.dtype)
 
 
-@op()
+@op
 def flatten(x: tf.Tensor) -> tf.Tensor:
     """Lay each example out as one row: [batch, ...] -> [batch, features].
 
@@ -30,7 +29,7 @@ def flatten(x: tf.Tensor) -> tf.Tensor:
     return tf.reshape(x, [-1, math.prod(sizes(x)[1:])])
 
 
-@op()
+@op
 def embedding(ids: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
     """Look up a vector for each token: [batch, time] -> [batch, time, dimension].
 
@@ -41,7 +40,7 @@ def embedding(ids: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
     return tf.gather(table, ids)
 
 
-@op()
+@op
 def time_distributed(x: tf.Tensor, function: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
     """Apply one function, with the same weights, at every step: [batch, time, ...] both ways.
 

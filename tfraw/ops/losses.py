@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfraw.ops.declaration import op
 
 
-@op()
+@op
 def categorical_cross_entropy(
     logits: tf.Tensor, targets: tf.Tensor, smoothing: float = 0.0
 ) -> tf.Tensor:
@@ -23,7 +23,7 @@ def categorical_cross_entropy(
     return -tf.reduce_sum(targets * tf.nn.log_softmax(logits), axis=-1)
 
 
-@op()
+@op
 def sparse_cross_entropy(logits: tf.Tensor, labels: tf.Tensor, smoothing: float = 0.0) -> tf.Tensor:
     """The same loss against integer labels, with no one-hot table: [..., classes] -> [...].
 
@@ -36,7 +36,7 @@ def sparse_cross_entropy(logits: tf.Tensor, labels: tf.Tensor, smoothing: float 
     return (1 - smoothing) * loss - smoothing * tf.reduce_mean(tf.nn.log_softmax(logits), axis=-1)
 
 
-@op()
+@op
 def binary_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
     """The loss of yes-or-no answers, each with a logit of its own: [..., answers] -> [...].
 
@@ -48,7 +48,7 @@ def binary_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
     )
 
 
-@op()
+@op
 def mean_squared_error(predictions: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
     """The loss of each example's predicted numbers: [..., values] -> [...].
 
@@ -58,7 +58,7 @@ def mean_squared_error(predictions: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.square(errors), axis=-1)
 
 
-@op()
+@op
 def correct(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     """Mark each example whose highest score is its label's: [..., classes] -> [...].
 
@@ -67,7 +67,7 @@ def correct(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.argmax(logits, axis=-1) == tf.cast(labels, tf.int64), logits.dtype)
 
 
-@op()
+@op
 def accuracy(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     """The share of examples that are classified correctly.
 
@@ -76,7 +76,7 @@ def accuracy(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(correct(logits, labels))
 
 
-@op()
+@op
 def l1_penalty(weights: tf.Tensor, strength: float = 0.01) -> tf.Tensor:
     """A cost that pushes weights to exactly zero.
 
@@ -85,7 +85,7 @@ def l1_penalty(weights: tf.Tensor, strength: float = 0.01) -> tf.Tensor:
     return strength * tf.reduce_sum(tf.abs(weights))
 
 
-@op()
+@op
 def l2_penalty(weights: tf.Tensor, strength: float = 0.01) -> tf.Tensor:
     """A cost that keeps weights small.
 

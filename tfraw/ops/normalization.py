@@ -7,10 +7,9 @@ import tensorflow as tf
 
 from tfraw.ops import replicas
 from tfraw.ops.declaration import op
-from tfraw.tuned import normalization
 
 
-@op()
+@op
 def normalize(
     x: tf.Tensor,
     mean: tf.Tensor,
@@ -29,7 +28,7 @@ def normalize(
     return tf.cast(centred * _along(axis, factor, x) + _along(axis, beta, x), x.dtype)
 
 
-@op(normalization.fused_batch_norm)
+@op
 def batch_norm(
     x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor, epsilon: float = 1e-3, axis: int = -1
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -52,7 +51,7 @@ def batch_norm(
     return y, tf.stop_gradient(mean), tf.stop_gradient(variance)
 
 
-@op()
+@op
 def layer_norm(
     x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor | None = None, epsilon: float = 1e-5
 ) -> tf.Tensor:

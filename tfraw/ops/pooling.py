@@ -7,7 +7,7 @@ from tfraw.ops.declaration import op
 from tfraw.ops.shapes import without_padding
 
 
-@op()
+@op
 def max_pool(
     x: tf.Tensor,
     size: int | tuple[int, int] = 2,
@@ -23,7 +23,7 @@ def max_pool(
     return layout.restore(y, data_format)
 
 
-@op()
+@op
 def average_pool(
     x: tf.Tensor,
     size: int | tuple[int, int] = 2,
@@ -39,7 +39,7 @@ def average_pool(
     return layout.restore(y, data_format)
 
 
-@op()
+@op
 def global_average_pool(
     x: tf.Tensor, lengths: tf.Tensor | None = None, data_format: str = "NHWC"
 ) -> tf.Tensor:

@@ -9,7 +9,6 @@ import tensorflow as tf
 from tfraw.errors import TfrawError
 from tfraw.ops.declaration import op
 from tfraw.ops.shapes import sizes
-from tfraw.tuned.dropout import fused_mask
 
 
 class Key(NamedTuple):
@@ -31,7 +30,7 @@ class Key(NamedTuple):
         return tf.stack([tf.constant(self.seed, tf.int64), tf.cast(self.step, tf.int64)])
 
 
-@op()
+@op
 def noise(shape: list[int | tf.Tensor], key: Key) -> tf.Tensor:
     """Uniform numbers in [0, 1), each a hash of its own place in the global batch.
 
@@ -57,7 +56,7 @@ def _scramble(bits: tf.Tensor) -> tf.Tensor:
     return bits ^ tf.bitwise.right_shift(bits, 16)
 
 
-@op()
+@op
 def dropout(x: tf.Tensor, rate: float, key: Key) -> tf.Tensor:
     """Zero a random share of the values, and scale up the rest so that the mean is unchanged.
 
@@ -68,7 +67,7 @@ def dropout(x: tf.Tensor, rate: float, key: Key) -> tf.Tensor:
     return x * mask(sizes(x), rate, key, x.dtype)
 
 
-@op(fused_mask)
+@op
 def mask(shape: list[int | tf.Tensor], rate: float, key: Key, dtype: tf.DType) -> tf.Tensor:
     """What dropout multiplies by: 0 for a dropped value, 1 / (1 - rate) for a kept one."""
     return tf.cast(noise(shape, key) >= rate, dtype) / (1 - rate)

@@ -6,12 +6,11 @@ import tensorflow as tf
 
 from tfraw.ops.declaration import op
 from tfraw.ops.shapes import require_sequence, sizes, without_padding
-from tfraw.tuned import recurrence
 
 State = tuple[tf.Tensor, ...]  # each [batch, units]; the first is the hidden state, the output
 
 
-@op()
+@op
 def lstm_cell(gates: tf.Tensor, cell: tf.Tensor) -> State:
     """One step of an LSTM, from its gates' inputs, [batch, 4 * units], to the next two states.
 
@@ -28,7 +27,7 @@ def lstm_cell(gates: tf.Tensor, cell: tf.Tensor) -> State:
     return hidden, cell
 
 
-@op()
+@op
 def lstm(
     x: tf.Tensor,
     kernel: tf.Tensor,
@@ -53,7 +52,7 @@ def lstm(
     return unroll(step, x, kernel, recurrent_kernel, bias, (hidden, cell), lengths)
 
 
-@op()
+@op
 def rnn(
     x: tf.Tensor,
     kernel: tf.Tensor,
@@ -76,7 +75,7 @@ def rnn(
     return unroll(step, x, kernel, recurrent_kernel, bias, (hidden,), lengths)
 
 
-@op(recurrence.recurrent_loops)
+@op
 def unroll(
     step: Callable[[tf.Tensor, State], State],
     x: tf.Tensor,

@@ -10,7 +10,7 @@ from tfraw.ops.randomness import Key, noise
 from tfraw.ops.shapes import sizes
 
 
-@op()
+@op
 def warp(x: tf.Tensor, transforms: tf.Tensor, data_format: str = "NHWC") -> tf.Tensor:
     """Resample each picture through its own [2, 3] affine map, blending the four nearest pixels.
 
@@ -42,7 +42,7 @@ def warp(x: tf.Tensor, transforms: tf.Tensor, data_format: str = "NHWC") -> tf.T
     return layout.restore(tf.reshape(y, [-1, height, width, channels]), data_format)
 
 
-@op()
+@op
 def augment(
     x: tf.Tensor,
     key: Key,

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import tensorflow as tf
 
 from tfraw.errors import TfrawError, listed
+from tfraw.ops.declaration import op
 from tfraw.optimizers.schedules import Schedule
-from tfraw.tuned.updates import as_tensor
 
 
 class Optimizer(tf.Module):
@@ -52,7 +52,9 @@ class Optimizer(tf.Module):
     def rate(self, step: tf.Tensor) -> tf.Tensor:
         """The learning rate of a step, counted from 0."""
         rate = self.learning_rate
-        return as_tensor(rate(tf.cast(step, tf.float64)) if callable(rate) else rate, tf.float64)
+        rate = rate(tf.cast(step, tf.float64)) if callable(rate) else rate
+        # `tf.cast` alone would round a Python number to float32 first.
+        return tf.cast(tf.convert_to_tensor(rate, dtype_hint=tf.float64), tf.float64)
 
     @tf.autograph.experimental.do_not_convert
     def apply(self, gradients: Sequence[tf.Tensor | tf.IndexedSlices | None]) -> None:
@@ -71,10 +73,15 @@ class Optimizer(tf.Module):
         with tf.name_scope("update"), tf.control_dependencies(dense):
             if self.clip_norm is not None:
                 dense, _ = tf.clip_by_global_norm(dense, self.clip_norm)
-            rate = self.rate(self.step)
-            for index, (variable, gradient) in enumerate(zip(self.variables, dense, strict=True)):
-                slots = [self.slots[name][index] for name in self.slot_names]
-                self.update(variable, gradient, tf.cast(rate, variable.dtype), *slots)
-                if variable.constraint is not None:
-                    variable.assign(variable.constraint(variable))
+            update_all(self, dense, self.rate(self.step))
             self.step.assign_add(1)
+
+
+@op
+def update_all(optimizer: Optimizer, gradients: list[tf.Tensor], rate: tf.Tensor) -> None:
+    """Apply the optimizer's rule, and any constraint, to each of its variables."""
+    for index, (variable, gradient) in enumerate(zip(optimizer.variables, gradients, strict=True)):
+        slots = [optimizer.slots[name][index] for name in optimizer.slot_names]
+        optimizer.update(variable, gradient, tf.cast(rate, variable.dtype), *slots)
+        if variable.constraint is not None:
+            variable.assign(variable.constraint(variable))

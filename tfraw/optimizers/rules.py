@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from tfraw.ops.declaration import op
 from tfraw.optimizers.optimizer import Optimizer
-from tfraw.tuned import orthogonalization, updates
 
 
 class SGD(Optimizer):
@@ -22,7 +21,6 @@ class SGD(Optimizer):
         self.slot_names = ("velocity",) if momentum else ()
         super().__init__(*args, **options)
 
-    @op(updates.fused_update)
     def update(
         self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
     ) -> None:
@@ -70,7 +68,6 @@ class Adam(Optimizer):
         self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
         super().__init__(*args, **options)
 
-    @op(updates.fused_update)
     def update(
         self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable
     ) -> None:
@@ -140,7 +137,7 @@ def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:
     return newton_schulz(matrix / (tf.norm(matrix) + 1e-12), (3.4445, -4.775, 2.0315), steps=5)
 
 
-@op(orthogonalization.gram_steps)
+@op
 def newton_schulz(x: tf.Tensor, polynomial: tuple[float, float, float], steps: int) -> tf.Tensor:
     """Each step turns every singular value s into a s + b s^3 + c s^5."""
     a, b, c = polynomial

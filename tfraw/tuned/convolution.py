@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfraw import ops
+from tfraw.tuned.registry import trick
 
-def doubled_picture(
+
+@trick(
+    "a lone image is convolved twice, which is faster",
+    ops.conv2d,
+    when=lambda x, _kernel, bias, *_: x.shape[:1] == (1,) and len(np.shape(bias)) <= 3,
+)
+def doubled_image(
     conv2d: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: Any, *window: Any
 ) -> tf.Tensor:
-    if x.shape[:1] != (1,) or len(np.shape(bias)) > 3:
-        return NotImplemented
     return conv2d(tf.concat([x, x], axis=0), kernel, bias, *window)[:1]

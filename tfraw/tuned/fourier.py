@@ -21,8 +21,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfraw import ops
 from tfraw.tuned import processor
 from tfraw.tuned.gradients import with_gradient
+from tfraw.tuned.registry import trick
 
 
 class _Waves(NamedTuple):
@@ -33,6 +35,27 @@ class _Waves(NamedTuple):
     y: np.ndarray
 
 
+def _applies(x: tf.Tensor, kernel: tf.Tensor, _bias: Any, *window: Any) -> bool:
+    return (
+        window in ((1, "SAME", 1, "NHWC"), (1, "VALID", 1, "NHWC"))  # no stride, and no dilation
+        and x.dtype in (tf.float32, tf.float64)
+        and len(x.shape) == len(kernel.shape) == 4
+        and None not in (*x.shape, *kernel.shape)
+        and x.shape[3] == kernel.shape[2]  # or else the channels are in groups
+        and pays(x.shape, kernel.shape, window[1])
+    )
+
+
+def _example(draw: Any, _x: Any, _kernel: Any, bias: Any, *window: Any) -> tuple[Any, ...]:
+    return draw(2, 5, 4, 2), draw(3, 2, 2, 3), None if bias is None else draw(3), *window
+
+
+@trick(
+    "a convolution's gradients go through a Fourier transform",
+    ops.conv2d,
+    when=_applies,
+    example=_example,
+)
 def fourier_gradients(
     conv2d: Callable[..., tf.Tensor],
     x: tf.Tensor,
@@ -41,15 +64,6 @@ def fourier_gradients(
     *window: Any,
 ) -> tf.Tensor:
     _, padding, _, _ = window
-    applies = (
-        window in ((1, "SAME", 1, "NHWC"), (1, "VALID", 1, "NHWC"))  # no stride, and no dilation
-        and x.dtype in (tf.float32, tf.float64)
-        and len(x.shape) == len(kernel.shape) == 4
-        and None not in (*x.shape, *kernel.shape)
-        and x.shape[3] == kernel.shape[2]  # or else the channels are in groups
-    )
-    if not applies or not pays(x.shape, kernel.shape, padding):
-        return NotImplemented
     rows, columns = (_waves(x.shape[1 + axis], kernel.shape[axis], padding) for axis in (0, 1))
 
     def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:

@@ -9,15 +9,23 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
+from tfraw.optimizers.rules import newton_schulz
+from tfraw.tuned.registry import trick
 
+
+@trick(
+    "Muon iterates on a small Gram matrix",
+    newton_schulz,
+    when=lambda x, *_: x.shape[0] >= 2 * x.shape[1],
+    example=lambda draw, _, *options: (tf.nn.l2_normalize(draw(6, 3)), *options),
+    on_gpu=False,  # it squares the rounding error, and a GPU's float32 products keep only 10 bits
+    under_xla=True,
+)
 def gram_steps(
     _: Callable[..., tf.Tensor], x: tf.Tensor, polynomial: Sequence[float], steps: int
 ) -> tf.Tensor:
-    rows, columns = x.shape
-    if rows < 2 * columns:
-        return NotImplemented
     a, b, c = polynomial
-    diagonal = tf.constant(a * np.eye(columns), x.dtype)
+    diagonal = tf.constant(a * np.eye(x.shape[1]), x.dtype)
     gram, product = tf.matmul(x, x, transpose_a=True), None
     for _step in range(steps):
         p = diagonal + b * gram + c * (gram @ gram)

@@ -11,18 +11,27 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfraw import ops
 from tfraw.tuned.gradients import with_gradient
+from tfraw.tuned.registry import trick
 
 _LARGE = 500_000  # weights in a kernel
 
 
+def _applies(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> bool:
+    is_usual = len(x.shape) == len(kernel.shape) == 2 and np.shape(bias) == kernel.shape[1:]
+    return is_usual and None not in (*x.shape, *kernel.shape) and math.prod(kernel.shape) >= _LARGE
+
+
+@trick(
+    "a wide dense layer's two gradients take turns",
+    ops.dense,
+    when=_applies,
+    example=lambda draw, *_: (draw(4, 5), draw(5, 3), draw(3)),
+)
 def gradients_in_turn(
     dense: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
 ) -> tf.Tensor:
-    is_usual = len(x.shape) == len(kernel.shape) == 2 and np.shape(bias) == kernel.shape[1:]
-    if not is_usual or None in (*x.shape, *kernel.shape) or math.prod(kernel.shape) < _LARGE:
-        return NotImplemented
-
     def forward(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Any]:
         def backward(dy: tf.Tensor) -> tuple[tf.Tensor, ...]:
             dkernel = tf.matmul(x, dy, transpose_a=True)

@@ -12,16 +12,36 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfraw.ops.recurrent import State, unroll
 from tfraw.tuned import processor, products
 from tfraw.tuned.gradients import with_gradient
+from tfraw.tuned.registry import trick
 
-State = tuple[tf.Tensor, ...]
-Step = Callable[[tf.Tensor, State], State]
+type Step = Callable[[tf.Tensor, State], State]
 type Lengths = tf.Tensor | None
 _WORTH_COMPILING = 1_000_000  # multiplications in a whole pass
 _LARGE = 200_000  # weights, which then outgrow a core's own cache
 
 
+def _applies(_step: Step, x: tf.Tensor, _kernel: Any, recurrent_kernel: Any, *others: Any) -> bool:
+    """The plain op also takes a bias, a state or a length that it has to broadcast."""
+    bias, state, lengths = others
+    (batch, time, _), (units, width) = x.shape, recurrent_kernel.shape
+    is_usual = np.shape(bias) == (width,) and all(each.shape == (batch, units) for each in state)
+    return is_usual and time != 1 and (lengths is None or np.shape(lengths) == (batch,))
+
+
+def _example(
+    draw: Any, step: Step, _x: Any, _kernel: Any, recurrent_kernel: Any, *others: Any
+) -> Any:
+    _, state, lengths = others
+    width = 2 * recurrent_kernel.shape[1] // recurrent_kernel.shape[0]  # of two units' gates
+    weights = draw(3, width), draw(2, width), draw(width)
+    lengths = None if lengths is None else tf.constant([3, 1])
+    return step, draw(2, 3, 3), *weights, tuple(draw(2, 2) for _ in state), lengths
+
+
+@trick("a recurrent layer runs as two compiled loops", unroll, when=_applies, example=_example)
 def recurrent_loops(
     unroll: Callable[..., State],
     step: Step,
@@ -33,11 +53,7 @@ def recurrent_loops(
     lengths: Lengths,
 ) -> Any:
     batch, time, _ = x.shape
-    units, width = recurrent_kernel.shape
-    # The plain op also takes a bias, a state or a length that it has to broadcast.
-    is_usual = np.shape(bias) == (width,) and all(s.shape == (batch, units) for s in state)
-    if time == 1 or not is_usual or (lengths is not None and np.shape(lengths) != (batch,)):
-        return NotImplemented
+    units = recurrent_kernel.shape[0]
     # The row [x, hidden, 1], times these weights, gives the gates.
     blocks = (kernel, recurrent_kernel, tf.expand_dims(bias, 0))
     weights = tf.concat([tf.cast(block, x.dtype) for block in blocks], 0)

@@ -10,14 +10,21 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfraw import ops
 from tfraw.tuned import processor
+from tfraw.tuned.registry import trick
 
 
+@trick(
+    "bfloat16 products use the float32 kernels",
+    ops.dense,
+    ops.conv2d,
+    # oneDNN's bfloat16 kernels need AVX-512.
+    when=lambda x, *_: x.dtype == tf.bfloat16 and not processor.has_avx512(),
+)
 def float32_kernels(
     product: Callable[..., tf.Tensor], x: tf.Tensor, kernel: tf.Tensor, bias: Any, *options: Any
 ) -> tf.Tensor:
-    if x.dtype != tf.bfloat16 or processor.has_avx512():  # which oneDNN's bfloat16 kernels need
-        return NotImplemented
     operands = (
         None if operand is None else tf.cast(tf.cast(operand, tf.bfloat16), tf.float32)
         for operand in (x, kernel, bias)
