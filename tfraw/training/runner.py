@@ -1,5 +1,6 @@
 """Run `train_step` quickly: traced once, and called a chunk of steps at a time."""
 
+import functools
 import math
 import time
 from typing import Any, NamedTuple
@@ -110,24 +111,26 @@ class StepRunner:
         return block, tf.constant(with_norms), tf.constant(self.totals)
 
     def _steps(self, block: Block, with_norms: tf.Tensor, totals: tf.Tensor) -> LoopState:
-        def step(*state: tf.Tensor) -> LoopState:
-            return self.cluster.run(self._one_step, block, with_norms, LoopState(*state))
-
+        on_each_replica = self.cluster.on_each_replica(self._one_step)
+        one_step = functools.partial(on_each_replica, block, with_norms)
         start = LoopState(block.first, totals, tf.zeros([len(self.optimizer.variables)]))
         if "many_steps" not in self.tricks:
-            return step(*start)
+            return one_step(*start)
         # A call from Python costs about 0.2 ms, as much as a whole step of a small network.
-        end = tf.while_loop(
-            lambda index, *_: index < block.stop, step, start, parallel_iterations=1
-        )
-        return LoopState(*end)
+        return tf.while_loop(lambda i, *_: i < block.stop, one_step, start, parallel_iterations=1)
 
     def _one_step(
-        self, block: Block, with_norms: tf.Tensor, state: LoopState, rows: slice | None = None
+        self,
+        block: Block,
+        with_norms: tf.Tensor,
+        index: tf.Tensor,
+        totals: tf.Tensor,
+        gradient_norms: tf.Tensor,
+        rows: slice | None = None,
     ) -> LoopState:
         """Train on one batch of a block. A replica takes only its own `rows` of it."""
         network, task = self.network, self.network.task
-        batch = network.batch(*(tf.gather(each, state.index) for each in block[:2]))
+        batch = network.batch(*(tf.gather(each, index) for each in block[:2]))
         if rows:
             batch = Batch(*tf.nest.map_structure(lambda tensor: tensor[rows], tuple(batch)))
         first_example = rows.start if rows else 0
@@ -136,8 +139,8 @@ class StepRunner:
             loss, outputs, gradients = train_step(network, task.loss, self.optimizer, batch, key)
         metric = tf.reduce_sum(batch.weights * task.measure(outputs, batch.targets))
         scalars = tf.cast(tf.stack([1.0, loss, replicas.all_reduce(metric)]), tf.float64)
-        norms = tf.cond(with_norms, lambda: _norms(gradients), lambda: state.gradient_norms)
-        return LoopState(state.index + 1, state.totals + scalars, norms)
+        norms = tf.cond(with_norms, lambda: _norms(gradients), lambda: gradient_norms)
+        return LoopState(index + 1, totals + scalars, norms)
 
 
 def tricks_for(network: Network) -> frozenset[str]:

@@ -45,23 +45,27 @@ class Cluster:
         """Variables made inside get a copy on each replica."""
         return self.strategy.scope() if self.strategy else contextlib.nullcontext()
 
-    def run[T](self, step: Callable[..., T], block: Any, *arguments: Any) -> T:
-        """Call `step` on each replica, with the `rows` of each batch that are that replica's."""
+    def on_each_replica(self, step: Callable[..., Any]) -> Callable[..., Any]:
+        """`step`, which takes a block of batches first, as each replica's call with its `rows`."""
         if (strategy := self.strategy) is None:
-            return step(block, *arguments)
-        if (size := block.inputs.shape[1]) < self.replicas:
-            raise TfrawError(
-                f"`batch_size={size}` leaves some of the {self.replicas} replicas no example; "
-                "raise it"
-            )
+            return step
 
-        def rows(context: tf.distribute.experimental.ValueContext) -> slice:
-            replica = context.replica_id_in_sync_group
-            return slice(*(size * edge // self.replicas for edge in (replica, replica + 1)))
+        def distributed(block: Any, *arguments: Any) -> Any:
+            if (size := block.inputs.shape[1]) < self.replicas:
+                raise TfrawError(
+                    f"`batch_size={size}` leaves some of the {self.replicas} replicas no example; "
+                    "raise it"
+                )
 
-        shares = strategy.experimental_distribute_values_from_function(rows)
-        results = strategy.run(step, (block, *arguments), {"rows": shares})
-        return strategy.experimental_local_results(results)[0]  # all-reduced, so all alike
+            def rows(context: tf.distribute.experimental.ValueContext) -> slice:
+                replica = context.replica_id_in_sync_group
+                return slice(*(size * edge // self.replicas for edge in (replica, replica + 1)))
+
+            shares = strategy.experimental_distribute_values_from_function(rows)
+            results = strategy.run(step, (block, *arguments), {"rows": shares})
+            return strategy.experimental_local_results(results)[0]  # all-reduced, so all alike
+
+        return distributed
 
     def least(self, number: int) -> int:
         """The smallest of the workers' numbers: how they agree on what to do next."""
