@@ -23,7 +23,7 @@ lint: $(VENV)/with-dev
 
 test-examples: $(VENV)/with-dev
 	$(PYTEST) -n 2 tests/slow/test_examples.py tests/slow/test_docs.py \
-		tests/slow/test_notebook.py
+		tests/slow/test_notebook.py tests/slow/test_scripts.py
 
 test-exports: $(VENV)/with-dev
 	$(PYTEST) -n 2 tests/slow/test_exports.py tests/slow/test_every_model.py

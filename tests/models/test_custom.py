@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -165,16 +163,6 @@ def test_annotations_that_only_a_type_checker_imports_are_never_evaluated(comman
     (tmp_path / "typed.py").write_text(ANNOTATED)
     ran = command("--model=typed.py:Net", "--steps=2", "--max_examples=100", "--json")
     assert (ran.status, json.loads(ran.out)["parameters"]) == (0, 3190), ran.err
-
-
-def test_a_script_compares_a_model_with_such_annotations_and_a_dataclass(tmp_path):
-    (tmp_path / "typed.py").write_text(ANNOTATED)
-    first, again = (
-        subprocess.run([sys.executable, "typed.py"], cwd=tmp_path, capture_output=True, text=True)
-        for _ in range(2)
-    )
-    assert first.stdout.startswith("[3190, 3190] runs"), first.stderr
-    assert again.stdout == first.stdout  # the same folder
 
 
 def test_an_op_that_fails_on_real_data_is_quoted(command, tmp_path):

@@ -55,7 +55,7 @@ class _SourcePickler(Pickler):
     def reducer_override(self, thing: Any) -> Any:
         contents: Any
         if isinstance(thing, types.CodeType):  # its file, or its cell; piped-in code has neither
-            unread = thing.co_code, thing.co_consts, thing.co_names
+            unread = thing.co_code, list(map(_in_order, thing.co_consts)), thing.co_names
             contents = thing.co_qualname, linecache.getlines(thing.co_filename) or unread
         elif isinstance(thing, types.ModuleType):
             contents = thing.__name__, _sources(getattr(thing, "__file__", None))
@@ -72,6 +72,11 @@ class _SourcePickler(Pickler):
         else:
             return super().reducer_override(thing)
         return list, (), None, iter([contents])  # in this form, contents may refer to their owner
+
+
+def _in_order(constant: Any) -> Any:
+    """A set's own order changes from one process to the next."""
+    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
 
 
 def _is_importable(thing: Any) -> bool:
