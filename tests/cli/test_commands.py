@@ -156,7 +156,7 @@ def test_help_models_and_mistakes_need_no_tensorflow():
         ["--help"],
         ["models"],
         ["--steps=0"],
-        ["--layers=rleu"],
+        ["--activation=rleu"],
         *([name, "--help"] for name in COMMANDS),
     ]
     script = f"import sys, tfraw.cli; list(map(tfraw.cli.main, {calls}))"

@@ -53,7 +53,7 @@ def test_residuals_nest():
         ("residual(dense8)", r"adds its input, \[4\], to its output, \[8\]"),
         ("residual(relu", r"a \) is missing"),
         ("relu)", r"a \( is missing"),
-        ("residual", "goes around other words"),
+        ("residual", "goes around other layers"),
         ("residual(output)", "must come last"),
     ],
 )

@@ -59,6 +59,12 @@ def _is_encoding(name: str) -> bool:
         return False
 
 
+def _is_task(name: str) -> bool:
+    if name not in TASKS and not is_custom(name):
+        raise unknown("`task`", name, TASKS)
+    return True
+
+
 def one_of(*choices: str) -> Values:
     return Values(str, "|".join(choices), choices=choices)
 
@@ -80,9 +86,7 @@ RANGE = Values(
     "the values of black and of white, such as 0,16 (in Python, a tuple)",
     lambda pair: len(pair) == 2 and all(map(_is_finite, pair)) and pair[0] < pair[1],
 )
-TASK = Values(
-    str, f"{'|'.join(TASKS)}, or FILE.py:CLASS", lambda name: name in TASKS or is_custom(name)
-)
+TASK = Values(str, f"{'|'.join(TASKS)}, or FILE.py:CLASS", _is_task)
 ENCODING = Values(str, "the name of a text encoding, such as cp1252", _is_encoding)
 
 
