@@ -33,7 +33,9 @@ def test_a_txt_file_is_a_corpus_or_a_table_by_its_contents(tmp_path):
     (path := tmp_path / "data.txt").write_text("To be, or not to be.\nThat is the question\n" * 20)
     assert tfraw.prepare(dataset=path).settings.model == "gpt"
     path.write_text("".join(f"{n}.5  {n % 3}.5  {n % 2}\n" for n in range(40)))
-    assert tfraw.prepare(dataset=path).settings.model == "table"
+    with pytest.raises(tfraw.TfrawError, match=r"which column .* is the label"):
+        tfraw.prepare(dataset=path)
+    assert tfraw.prepare(dataset=path, label_column="last").settings.model == "table"
 
 
 @pytest.mark.parametrize(("model", "count", "least"), [("mlp", 3000, 0.8), ("fast", 150, 0.6)])
