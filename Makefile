@@ -7,7 +7,7 @@ FLAGS ?= --model=cnn --steps=10000
 PYTEST = $(BIN)/python -m pytest
 
 .PHONY: run test lint test-examples test-exports test-browser test-workers test-faults \
-	test-installs accuracy benchmark clean
+	test-formats test-installs accuracy benchmark clean
 
 run: $(VENV)/with-core
 	$(BIN)/python main.py $(FLAGS)
@@ -36,6 +36,9 @@ test-workers: $(VENV)/with-dev
 
 test-faults: $(VENV)/with-dev
 	$(PYTEST) -s tests/slow/test_faults.py
+
+test-formats: $(VENV)/with-dev
+	$(PYTEST) -n 2 tests/slow/test_released_formats.py
 
 test-installs: $(VENV)/with-dev
 	$(PYTEST) tests/slow/test_installs.py
