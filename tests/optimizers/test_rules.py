@@ -10,9 +10,15 @@ import tensorflow as tf
 from tests.ops.checking import assert_close
 from tfraw import TfrawError, ops, tuned
 from tfraw.optimizers import SGD, Adam, AdamW, Muon, RMSprop, schedules
+from tfraw.tuned import updates
 
 START, TARGET = np.random.default_rng(0).normal(size=[2, 4, 3])
 v1 = tf.compat.v1.train
+
+
+@pytest.fixture(autouse=True)
+def _small_updates_are_compiled_too(monkeypatch):
+    monkeypatch.setattr(updates, "_LARGE", 1)
 
 
 def loss_of(weights):

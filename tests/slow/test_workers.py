@@ -93,7 +93,9 @@ def test_two_devices_and_then_one(tmp_path):
 def test_two_devices_regress_as_one_does_and_obey_plain(tmp_path):
     script = """
 import numpy as np
+from tfraw.tuned import updates
 
+updates._LARGE = 1
 x = np.random.default_rng(0).normal(size=[200, 3])
 settings = dict(layers="dense8,tanh", task="regress", dataset=(x, x[:, :2] ** 2), steps=30)
 errors = [

@@ -15,8 +15,14 @@ from tfraw.models import Stack
 from tfraw.ops.catalogue import CATALOGUE
 from tfraw.study import profile
 from tfraw.study.graphs import kernels, protos
+from tfraw.tuned import updates
 
 SMALL_CNN = {"model": "cnn", "filters": (4, 4), "hidden": 8, "batch_size": 4}
+
+
+@pytest.fixture(autouse=True)
+def _small_updates_are_compiled_too(monkeypatch):
+    monkeypatch.setattr(updates, "_LARGE", 1)
 
 
 class Raw(tf.Module):

@@ -18,7 +18,7 @@ from tfraw.ops import randomness, recurrent
 from tfraw.optimizers import rules
 from tfraw.training.building import build_network
 from tfraw.training.runner import StepRunner
-from tfraw.tuned import dropout, fourier, products
+from tfraw.tuned import dropout, fourier, products, updates
 
 CONV, NORM, LSTM = "conv2x3:stride=4", "conv2x3:stride=4,batch_norm,tanh", "pool7,lstm3"
 WIDE = "pool4,dense16,tanh"  # a kernel of 49 x 16, which Muon orthogonalises
@@ -51,6 +51,7 @@ SQRTM = "tf.linalg.sqrtm(81 * (1 + 0 * rate) * tf.eye(2))[0, 0]"  # XLA has no k
 def _every_trick_pays(monkeypatch):
     monkeypatch.setattr(devices, "has_gpu", lambda: False)
     monkeypatch.setattr(dropout, "_LARGE", 1)
+    monkeypatch.setattr(updates, "_LARGE", 1)
     monkeypatch.setattr(products, "_LARGE", 49 * 16)
     monkeypatch.setattr(fourier, "pays", lambda *_: True)
 

@@ -4,6 +4,7 @@ Op by op, Adam would write a dozen temporary copies of every weight.
 """
 
 import functools
+import math
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -12,8 +13,15 @@ from tfraw.optimizers.optimizer import Optimizer, update_all
 from tfraw.tuned import self_check
 from tfraw.tuned.registry import trick
 
+_LARGE = 250_000  # weights; below this, calling the compiled code costs more than it saves
 
-@trick("XLA compiles the optimizer's update, as it is written", update_all, on_gpu=True)
+
+@trick(
+    "XLA compiles the optimizer's update, as it is written",
+    update_all,
+    when=lambda optimizer, *_: sum(math.prod(v.shape) for v in optimizer.variables) >= _LARGE,
+    on_gpu=True,
+)
 def compiled_update(
     update_all: Callable[..., None],
     optimizer: Optimizer,
