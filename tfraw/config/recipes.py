@@ -37,6 +37,8 @@ def _add(name: str, about: str, base: Settings, reads: str | None = None, **chan
     RECIPES[name] = Recipe(about, replace(base, model=name, **changes), reads)
 
 
+# A stack here pools before its ReLU: max(relu(a), relu(b)) = relu(max(a, b)), on a quarter of the
+# values.
 _add("logistic", "softmax regression: one dense layer", _ASSIGNMENT)
 _add("mlp", "one hidden dense layer", _ASSIGNMENT, hidden=500, activation="relu")
 _add(
@@ -55,13 +57,13 @@ _add(
     "simple_cnn",
     "one convolution, with dropout",
     _CNN_TUTORIAL,
-    layers="conv32x5,relu,pool2,dropout0.2,dense128,relu",
+    layers="conv32x5,pool2,relu,dropout0.2,dense128,relu",
 )
 _add(
     "larger_cnn",
     "two convolutions and two hidden dense layers",
     _CNN_TUTORIAL,
-    layers="conv30x5,relu,pool2,conv15x3,relu,dropout0.2,dense128,relu,dense50,relu",
+    layers="conv30x5,pool2,relu,conv15x3,relu,dropout0.2,dense128,relu,dense50,relu",
 )
 _add(
     "antirectifier",
@@ -82,7 +84,7 @@ _add(
     "six_deep",
     "six_dropout with a second convolution and pooling",
     _SIX,
-    layers="conv32x3,relu,conv32x3,relu,pool2,dropout0.25,dense128,relu,dropout0.5",
+    layers="conv32x3,relu,conv32x3,pool2,relu,dropout0.25,dense128,relu,dropout0.5",
 )
 _add(
     "lstm",
@@ -157,7 +159,7 @@ _add(
     "fast",
     "99% while you watch: a small CNN, and less than one epoch",
     Settings(schedule="triangular", optimizer="muon", beta1=0.8, beta2=0.95, label_smoothing=0.1),
-    layers="conv16x6:stride=2,relu,conv32x3,relu,pool2,dense128,relu",
+    layers="conv16x6:stride=2,relu,conv32x3,pool2,relu,dense128,relu",
     learning_rate=2e-2,
     weight_decay=0.2,
     warmup_steps=20,
