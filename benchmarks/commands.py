@@ -49,10 +49,10 @@ SIZED: dict[str, Callable[[int], Call]] = {
     "`autoencoder`, an epoch of 5,500": lambda n: call(
         "train", model="autoencoder", epochs=1, max_examples=5500 * n
     ),
-    "Fine-tune `fast` on 300 picture files": lambda n: call(
-        "train", init_from="fast", dataset=f"pictures-{n}", freeze="conv1"
+    "Fine-tune `fast` on 300 image files": lambda n: call(
+        "train", init_from="fast", dataset=f"images-{n}", freeze="conv1"
     ),
-    "`predict` those files": lambda n: call("predict", "fast", f"pictures-{n}"),
+    "`predict` those files": lambda n: call("predict", "fast", f"images-{n}"),
     "`graph --diff` of 5 residual blocks": lambda n: call(
         "graph", layers=residuals(5 * n), diff=True
     ),
@@ -80,7 +80,7 @@ def write_inputs(book: str, census: list[list[str]]) -> None:
             sheet.append(row)
         workbook.save(f"census-{n}.xlsx")
         for index in range(300 * n):
-            (folder := Path(f"pictures-{n}/{digits.targets[index]}")).mkdir(0o777, True, True)
+            (folder := Path(f"images-{n}/{digits.targets[index]}")).mkdir(0o777, True, True)
             Image.fromarray(255 - digits.inputs[index, :, :, 0]).save(folder / f"{index}.png")
     tfraw.train("table", dataset="census-1.csv", steps=10)
     tfraw.train("gpt", dataset="book-1.txt", steps=10)

@@ -40,7 +40,7 @@ TRAINING: dict[str, dict[str, Any]] = {
     },
     "stack of dense layers": {"layers": "dense300,tanh,dropout0.3,dense100,sigmoid,dense100,relu"},
 }
-# The number of pictures in a call.
+# The number of images in a call.
 INFERENCE = {"cnn, predict 10,000": 10_000, "cnn, predict one": 1}
 
 
@@ -91,7 +91,7 @@ class Workload:
             products[0] *= np.mean(self.dataset.train.inputs != 0)
         if examples:
             return examples * sum(products)
-        # Forward, and the gradients of the weights and of the input, which a picture needs none of.
+        # Forward, and the gradients of the weights and of the input, which an image needs none of.
         unneeded = 0 if self.layers[0].kind in ("embedding", "rows") else products[0]
         return self.settings.batch_size * (3 * sum(products) - unneeded)
 
@@ -113,7 +113,7 @@ def rotary_tables(length: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def prediction_batches(count: int) -> list[int]:
-    """The batch sizes that a peer tries, for this many pictures."""
+    """The batch sizes that a peer tries, for this many images."""
     return [100, 250] if count > 1 else [1]
 
 
@@ -159,8 +159,8 @@ def _dataset(
 
 def _colour() -> Dataset:
     random = np.random.default_rng(0)
-    pictures = random.integers(256, size=[5000, 32, 32, 3], dtype=np.uint8)
-    return _dataset(pictures, random.integers(10, size=5000), "pictures", 10, scale=(255.0,))
+    images = random.integers(256, size=[5000, 32, 32, 3], dtype=np.uint8)
+    return _dataset(images, random.integers(10, size=5000), "pictures", 10, scale=(255.0,))
 
 
 def _sentences() -> Dataset:

@@ -24,7 +24,7 @@ ways = {
     "convolutions frozen": {"init_from": first.run_dir, "freeze": "conv1,conv2"},
 }
 new = digits(range(7, 10))
-pictures, labels = new["train"]
+images, labels = new["train"]
 for name, way in ways.items():
     accuracies = []
     for seed in range(3):  # each seed has its own thirty examples
@@ -32,7 +32,7 @@ for name, way in ways.items():
         few = np.concatenate(
             [draw.permutation(np.flatnonzero(labels == n))[:10] for n in (7, 8, 9)]
         )
-        dataset = {**new, "train": (pictures[few], labels[few])}
+        dataset = {**new, "train": (images[few], labels[few])}
         result = tfraw.train(dataset=dataset, steps=100, batch_size=30, seed=seed, **way)
         assert result
         accuracies.append(result.validation_accuracy or 0)

@@ -12,9 +12,9 @@ from tfraw.reference.tape import Tape, Tensor, mean
 STEPS, BATCH, RATE = 800, 32, 0.3
 
 
-def network(tape: Tape, weights: list[Tensor], pictures: np.ndarray) -> Tensor:
+def network(tape: Tape, weights: list[Tensor], images: np.ndarray) -> Tensor:
     conv_kernel, conv_bias, dense_kernel, dense_bias = weights
-    x = tape.apply(reference.conv2d, pictures / 255, conv_kernel, conv_bias, strides=2)
+    x = tape.apply(reference.conv2d, images / 255, conv_kernel, conv_bias, strides=2)
     x = tape.apply(reference.relu, x)  # [batch, 14, 14, 16]
     x = tape.apply(reference.max_pool, x)  # [batch, 7, 7, 16]
     x = tape.apply(reference.flatten, x)

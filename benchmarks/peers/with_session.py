@@ -38,7 +38,7 @@ def trainers(work: Workload) -> Ways:
 
 
 def predictors(work: Workload, count: int) -> Ways:
-    inputs, _ = work.examples(max(count, 2))  # oneDNN convolves two pictures faster than one
+    inputs, _ = work.examples(max(count, 2))  # oneDNN convolves two images faster than one
     with tf.Graph().as_default():
         x = tf.placeholder(tf.float32, [None, *inputs.shape[1:]])
         logits = _logits(work, x)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from tests.fixtures import mnist
 from tfraw.data.encoders.digits import as_mnist
 from tfraw.data.encoders.pixels import looks_like_mnist
-from tfraw.data.readers import pictures
+from tfraw.data.readers import images
 
 DIGITS = mnist().validation.inputs[:10, :, :, 0]
 
@@ -19,7 +19,7 @@ def ink(digit, size=(400, 300), scale=6, at=(60, 90), threshold=0.5):
     return np.float32(np.asarray(canvas) > 255 * threshold)
 
 
-def picture(values):
+def grey(values):
     return Image.fromarray(np.uint8(np.clip(values, 0, 255)))
 
 
@@ -30,14 +30,12 @@ def photo(digit):
     light = np.linspace(0.55, 1, 1200) * np.where(np.arange(900) > 450, 0.7, 1)[:, None]
     light[:, :70] = 0.15
     colours = np.where(marks[..., None], [60, 70, 150], [240, 230, 190])
-    return picture(
-        light[..., None] * colours + np.random.default_rng(0).normal(0, 5, (900, 1200, 1))
-    )
+    return grey(light[..., None] * colours + np.random.default_rng(0).normal(0, 5, (900, 1200, 1)))
 
 
 def on_a_table(digit):
-    sheet = picture(235 - 170 * ink(digit, (240, 300), 5, (50, 80)))
-    table = picture(80 + 15 * np.sin(np.arange(900) / 9) * np.ones([700, 1]))
+    sheet = grey(235 - 170 * ink(digit, (240, 300), 5, (50, 80)))
+    table = grey(80 + 15 * np.sin(np.arange(900) / 9) * np.ones([700, 1]))
     tilted = sheet.convert("LA").rotate(4, Image.Resampling.BILINEAR, expand=True)
     table.paste(tilted, (300, 150), tilted)
     return table
@@ -46,35 +44,33 @@ def on_a_table(digit):
 def ruled(digit):
     rows, columns = np.indices([600, 800])
     lines = ((rows + 0.04 * columns) % 60 < 2) | (np.abs(columns - 0.04 * rows - 180) < 1.5)
-    return picture(
-        240 * (1 - 0.25 * lines) * (1 - 0.45 * ink(digit, (800, 600), 10, (260, 150), 0.7))
-    )
+    return grey(240 * (1 - 0.25 * lines) * (1 - 0.45 * ink(digit, (800, 600), 10, (260, 150), 0.7)))
 
 
 def on_glass(colour):
     return lambda digit: Image.merge(
-        "RGBA", [*Image.new("RGB", (400, 300), colour).split(), picture(255 * ink(digit))]
+        "RGBA", [*Image.new("RGB", (400, 300), colour).split(), grey(255 * ink(digit))]
     )
 
 
 def turned_by_exif(digit):
-    image = picture(255 - 255 * ink(digit)).transpose(Image.Transpose.ROTATE_90)
+    image = grey(255 - 255 * ink(digit)).transpose(Image.Transpose.ROTATE_90)
     image.getexif()[0x0112] = 6
     return image
 
 
 DISGUISES = {
-    "dark on light": lambda digit: picture(255 - 255 * ink(digit)),
-    "light on dark": lambda digit: picture(40 + 160 * ink(digit)),
+    "dark on light": lambda digit: grey(255 - 255 * ink(digit)),
+    "light on dark": lambda digit: grey(40 + 160 * ink(digit)),
     "small and inverted": lambda digit: ImageOps.invert(Image.fromarray(digit)),
     "cropped close": lambda digit: ImageOps.invert(
-        (large := picture(255 * ink(digit))).crop(large.getbbox())
+        (large := grey(255 * ink(digit))).crop(large.getbbox())
     ),
     "with a narrow margin": lambda digit: ImageOps.expand(
         DISGUISES["cropped close"](digit), 8, 255
     ),
-    "thick": lambda digit: picture(255 - 255 * ndimage.maximum_filter(ink(digit), 7)),
-    "palette": lambda digit: picture(255 - 255 * ink(digit)).convert("P"),
+    "thick": lambda digit: grey(255 - 255 * ndimage.maximum_filter(ink(digit), 7)),
+    "palette": lambda digit: grey(255 - 255 * ink(digit)).convert("P"),
     "16 bits": lambda digit: Image.fromarray(np.uint16(60_000 - 50_000 * ink(digit))),
     "black on transparent": on_glass("black"),
     "white on transparent": on_glass("white"),
@@ -87,11 +83,11 @@ DISGUISES = {
 
 def restored(image, folder):
     image.save(folder / "digit.png", exif=image.getexif(), compress_level=0)
-    return as_mnist(pictures.load(folder / "digit.png", 640))
+    return as_mnist(images.load(folder / "digit.png", 640))
 
 
 def likeness(found, digit):
-    """The correlation of two slightly blurred pictures."""
+    """The correlation of two slightly blurred images."""
     return np.corrcoef(
         [ndimage.gaussian_filter(np.float32(x), 1).ravel() for x in (found[..., 0], digit)]
     )[0, 1]
@@ -107,7 +103,7 @@ def test_the_digit_comes_back(disguise, tmp_path):
 def test_a_hairline_is_thickened():
     canvas = np.full([600, 600], 255)
     canvas[100:500, 300] = canvas[100, 150:300] = 0
-    row = as_mnist(picture(canvas))[18, :, 0]
+    row = as_mnist(grey(canvas))[18, :, 0]
     assert 1.8 < row.sum() / 255 < 3
 
 
@@ -125,7 +121,7 @@ def test_mnists_own_form_is_left_alone():
     ],
     ids=["one pixel", "white", "transparent", "photo"],
 )
-def test_a_blank_picture_is_blank(image):
+def test_a_blank_image_is_blank(image):
     assert as_mnist(image) is None
 
 

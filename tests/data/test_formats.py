@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from tests.data.writing import contents, write_idx, write_pictures, write_table
+from tests.data.writing import contents, write_idx, write_images, write_table
 from tests.fixtures import ROOT, mnist
 from tests.ops.checking import random
 from tfraw import TfrawError, load_dataset
@@ -28,15 +28,15 @@ def npz(folder, **arrays):
 
 
 def split_folders(folder):
-    write_pictures(folder / "Train", IMAGES[:50], LABELS[:50], "bmp", "RGB")
-    write_pictures(folder / "val", IMAGES[50:], LABELS[50:])
+    write_images(folder / "Train", IMAGES[:50], LABELS[:50], "bmp", "RGB")
+    write_images(folder / "val", IMAGES[50:], LABELS[50:])
     for stray in (".DS_Store", "Train/1/.DS_Store", "Train/1/Thumbs.db", "Train/1/._0.png"):
-        (folder / stray).write_text("not a picture")
+        (folder / stray).write_text("not an image")
     return folder
 
 
 def linked_folders(folder):
-    write_pictures(folder / "store", IMAGES, LABELS)
+    write_images(folder / "store", IMAGES, LABELS)
     for label in set(LABELS):
         (inside := folder / "set" / str(label)).mkdir(parents=True)
         (inside / "more").symlink_to(folder / "store" / str(label))
@@ -45,9 +45,9 @@ def linked_folders(folder):
 
 
 def prefixed_folders(folder):
-    write_pictures(folder / "seg_train/seg_train", IMAGES, LABELS)
-    write_pictures(folder / "seg_train/seg_train", IMAGES[:2], ["unsup"] * 2)
-    write_pictures(folder / "seg_test", IMAGES[:2], ["unknown"] * 2)
+    write_images(folder / "seg_train/seg_train", IMAGES, LABELS)
+    write_images(folder / "seg_train/seg_train", IMAGES[:2], ["unsup"] * 2)
+    write_images(folder / "seg_test", IMAGES[:2], ["unknown"] * 2)
     return folder
 
 
@@ -75,20 +75,20 @@ FORMS = {
     "csv with ids": lambda d: write_table(
         d / "t.csv", np.c_[np.arange(60), FLAT, LABELS], ["ImageId", *PIXELS, "Class"]
     ),
-    "csv, a picture to a cell": lambda d: write_table(
+    "csv, an image to a cell": lambda d: write_table(
         d / "t.csv",
         zip(LABELS, (" ".join(map(str, row)) for row in FLAT), strict=True),
         ["label", "all"],
     ),
     "csv of paths": lambda d: write_table(
-        write_pictures(d, IMAGES, LABELS) / "t.csv",
+        write_images(d, IMAGES, LABELS) / "t.csv",
         [(f"{n}.png" if n % 2 else f"{y}/{n}.png", y) for n, y in enumerate(LABELS)],
         ["file", "label"],
     ),
-    "a folder in a wrapper": lambda d: write_pictures(d / "archive/set", IMAGES, LABELS).parents[1],
+    "a folder in a wrapper": lambda d: write_images(d / "archive/set", IMAGES, LABELS).parents[1],
     "a folder of links": linked_folders,
     "folders with a prefix and unlabelled files": prefixed_folders,
-    "folder": lambda d: write_pictures(d, IMAGES, LABELS),
+    "folder": lambda d: write_images(d, IMAGES, LABELS),
     "folders by split": split_folders,
     "arrays": lambda _: (IMAGES, LABELS),
     "arrays of Keras": lambda _: ((IMAGES[:50], LABELS[:50]), (IMAGES[50:], LABELS[50:])),
@@ -133,7 +133,7 @@ def test_emnist_comes_upright_with_its_letters(tmp_path):
 
 
 @pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 3, 1, 2)], ids=["by pixel", "by plane"])
-def test_flat_colour_pictures_find_their_layout(axes):
+def test_flat_colour_images_find_their_layout(axes):
     colour = np.stack([IMAGES, IMAGES // 2, 255 - IMAGES], axis=-1)
     assert contents(load_dataset((colour.transpose(axes).reshape(60, -1), LABELS))) == contents(
         load_dataset((colour, LABELS))
@@ -149,7 +149,7 @@ def test_any_range_of_pixels_gets_the_full_contrast(tmp_path, black, white, dtyp
     values = (black + (white - black) * (IMAGES > 127)).astype(dtype)
     given, flags = (values, LABELS), {"inputs": "pictures"}
     if as_files:
-        given = write_pictures(tmp_path, values.astype(dtype.replace("f8", "f4")), LABELS, "tif")
+        given = write_images(tmp_path, values.astype(dtype.replace("f8", "f4")), LABELS, "tif")
         flags = {"pixel_range": (0, 16)} if dtype == "u1" else {}
     dataset = load_dataset(given, **flags)
     seen = (dataset.train.inputs - dataset.preprocessing.mean) / dataset.preprocessing.scale
@@ -164,12 +164,12 @@ def test_images_are_centred_by_the_training_split_unless_they_have_mnists_form()
 
 def test_one_scale_serves_a_set_of_deep_files(tmp_path):
     levels = np.repeat([200, 3000], 6) + np.arange(12)
-    write_pictures(tmp_path, np.uint16(np.ones([12, 4, 4]) * levels[:, None, None]), levels > 1000)
+    write_images(tmp_path, np.uint16(np.ones([12, 4, 4]) * levels[:, None, None]), levels > 1000)
     assert [x[0][0][0] for x, _ in contents(load_dataset(tmp_path))] == levels.tolist()
 
 
 def test_white_strokes_on_a_clear_canvas_stay(tmp_path):
-    write_pictures(tmp_path, np.stack([0 * IMAGES + 255, IMAGES], axis=-1), LABELS)
+    write_images(tmp_path, np.stack([0 * IMAGES + 255, IMAGES], axis=-1), LABELS)
     assert contents(load_dataset(tmp_path)) == EXPECTED
 
 
@@ -184,9 +184,9 @@ def test_a_turned_file_comes_upright(tmp_path, suffix):
 
 
 def test_a_train_is_a_class_beside_a_bus_and_a_car(tmp_path):
-    write_pictures(tmp_path, IMAGES, ["bus", "car", "train"] * 20)
+    write_images(tmp_path, IMAGES, ["bus", "car", "train"] * 20)
     assert load_dataset(tmp_path).preprocessing.classes == ("bus", "car", "train")
-    write_pictures(tmp_path / "more", IMAGES, ["bus", "car", "train"] * 20)
+    write_images(tmp_path / "more", IMAGES, ["bus", "car", "train"] * 20)
     with pytest.raises(TfrawError, match="more/ could be a class, or hold the classes"):
         load_dataset(tmp_path)
 
@@ -200,7 +200,7 @@ def test_a_train_is_a_class_beside_a_bus_and_a_car(tmp_path):
         (random(0).normal(100, 20, size=[60, 30, 12]), "sequences"),
     ],
 )
-def test_numbers_that_are_no_pictures_are_standardised(x, kind):
+def test_numbers_that_are_no_images_are_standardised(x, kind):
     dataset = load_dataset((x, LABELS))
     data = dataset.preprocessing
     seen = ((dataset.train.inputs - data.mean) / data.scale).reshape(-1, x.shape[-1])
@@ -223,7 +223,7 @@ def test_max_examples_samples_the_whole_of_a_sorted_stream():
     assert min(counts.values()) > 75
 
 
-def test_mixed_sizes_are_brought_to_one_and_an_unreadable_picture_is_named(tmp_path):
+def test_mixed_sizes_are_brought_to_one_and_an_unreadable_image_is_named(tmp_path):
     for number in range(12):
         (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
         path = tmp_path / "ab"[number % 2] / f"{number}.{('JPG', 'png', 'webp')[number % 3]}"
@@ -258,7 +258,7 @@ def test_an_endless_dataset_is_refused():
 
 
 def test_class_folders_have_the_same_names_in_an_ascii_locale(tmp_path):
-    folder = write_pictures(tmp_path, np.zeros([8, 4, 4], np.uint8), ["cat", "dog"] * 4)
+    folder = write_images(tmp_path, np.zeros([8, 4, 4], np.uint8), ["cat", "dog"] * 4)
     os.rename(os.fsencode(folder / "dog"), os.fsencode(folder) + "/猫".encode())
     script = (
         "import sys, tfraw; print(ascii(tfraw.load_dataset(sys.argv[1]).preprocessing.classes))"

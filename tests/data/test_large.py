@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tfraw
-from tests.data.writing import write_idx, write_pictures
+from tests.data.writing import write_idx, write_images
 from tests.fixtures import EXPECTS_DATA_NOTES, assert_same_weights, mnist
 from tfraw.data import cache, rows
 
@@ -25,7 +25,7 @@ FORMS = {
     "idx": lambda folder: write_idx(folder, IMAGES, LABELS, UNPACKED),
     "packed idx": lambda folder: write_idx(folder, IMAGES, LABELS),
     "npz": npz,
-    "folder": lambda folder: write_pictures(folder, IMAGES, LABELS, mode="RGB"),
+    "folder": lambda folder: write_images(folder, IMAGES, LABELS, mode="RGB"),
 }
 
 
@@ -61,6 +61,6 @@ def test_the_cache_is_used_again_until_a_file_changes(tmp_path, make_all_large):
     assert tfraw.load_dataset(folder).fingerprints == before
     assert file.stat().st_mtime_ns == written
     (cache.folder() / "draft").write_text("left by a killed process")
-    write_pictures(folder, 255 - IMAGES[:1], LABELS[:1], mode="RGB")
+    write_images(folder, 255 - IMAGES[:1], LABELS[:1], mode="RGB")
     assert tfraw.load_dataset(folder).fingerprints != before
     assert [path.suffix for path in cache.folder().glob("[!.]*")] == [".bin"]

@@ -13,7 +13,7 @@ from PIL import Image
 
 from tests.data.writing import idx_bytes
 from tfraw import TfrawError, load_dataset
-from tfraw.data.readers import idx, pictures
+from tfraw.data.readers import idx, images
 
 GOOD = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
 
@@ -80,7 +80,7 @@ def test_nothing_is_unpickled(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")  # as tfraw does
-def test_a_picture_of_too_many_pixels_is_refused_unread(tmp_path):
+def test_an_image_of_too_many_pixels_is_refused_unread(tmp_path):
     Image.new("1", (11_000, 11_000)).save(tmp_path / "vast.png")
     with pytest.raises(TfrawError, match="more than 120,000,000 pixels"):
-        pictures.load(tmp_path / "vast.png", 28)
+        images.load(tmp_path / "vast.png", 28)

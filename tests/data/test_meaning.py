@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.data.writing import contents, write_pictures, write_table
+from tests.data.writing import contents, write_images, write_table
 from tfraw import TfrawError, load_dataset
 
 N = np.arange(40)
@@ -132,13 +132,13 @@ def test_a_row_that_may_be_totals_is_asked_about():
 
 
 def test_splits_are_no_classes(tmp_path):
-    write_pictures(tmp_path, IMAGES, ["train", "valid", "test"] * 4)
+    write_images(tmp_path, IMAGES, ["train", "valid", "test"] * 4)
     with pytest.raises(TfrawError, match="a table of file names and labels"):
         load_dataset(tmp_path)
 
 
 def test_ids_name_images_without_their_suffix(tmp_path):
-    write_pictures(tmp_path, IMAGES, ["train"] * 12)
+    write_images(tmp_path, IMAGES, ["train"] * 12)
     path = write_table(tmp_path / "labels.csv", enumerate(LABEL[:12]), ["id", "breed"])
     assert contents(load_dataset(path)) == sorted(
         zip(IMAGES[..., None].tolist(), LABEL[:12], strict=True)

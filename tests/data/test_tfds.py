@@ -43,7 +43,7 @@ def test_with_no_network_it_says_where_the_files_go(tmp_path):
     ("name", "message"),
     [
         ("fashion_mnst", "did you mean 'fashion_mnist'"),
-        ("iris", "not a picture or text classification set"),
+        ("iris", "not an image or text classification set"),
     ],
 )
 def test_a_wrong_name_is_explained(tmp_path, name, message):

@@ -30,7 +30,7 @@ def write_table(path, rows, header=None, separator=","):
     return path
 
 
-def write_pictures(folder, images, labels, suffix="png", mode=None):
+def write_images(folder, images, labels, suffix="png", mode=None):
     for number, (image, label) in enumerate(zip(images, labels, strict=True)):
         (folder / str(label)).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).convert(mode).save(folder / str(label) / f"{number}.{suffix}")

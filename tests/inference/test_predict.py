@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import tfraw
-from tests.data.writing import write_pictures, write_table
+from tests.data.writing import write_images, write_table
 from tests.fixtures import EXPECTS_DATA_NOTES, digits, mnist
 from tfraw import TfrawError, ops
 from tfraw.errors import TfrawWarning
@@ -63,9 +63,9 @@ def test_a_kaggle_table_gives_a_submission(command, mlp_run, tmp_path):
     )
 
 
-def test_other_pictures_get_exactly_their_training_preprocessing(tmp_path):
+def test_other_images_get_exactly_their_training_preprocessing(tmp_path):
     colour = np.random.default_rng(0).integers(256, size=[20, 90, 70, 3], dtype=np.uint8)
-    folder = write_pictures(tmp_path / "data", colour, ["cat", "dog"] * 10, "jpg")
+    folder = write_images(tmp_path / "data", colour, ["cat", "dog"] * 10, "jpg")
     run = tfraw.open_run(tfraw.train(tmp_path / "run", dataset=folder, image_size=8, **SMALL))
     seen_in_training = np.concatenate(
         [run.evaluator.logits(split.inputs) for split in run.dataset().splits.values()]
@@ -121,8 +121,8 @@ def test_texts(command, tmp_path):
     assert answers[2]["label"] in ("up", "down")
 
 
-def test_evaluate_prepares_pictures_as_predict_does(mlp_run, tmp_path):
-    folder = write_pictures(tmp_path, 255 - IMAGES, LABELS)
+def test_evaluate_prepares_images_as_predict_does(mlp_run, tmp_path):
+    folder = write_images(tmp_path, 255 - IMAGES, LABELS)
     right = [each.label == Path(each.input).parent.name for each in tfraw.predict(mlp_run, folder)]
     assert tfraw.evaluate(mlp_run, folder).accuracy == np.mean(right) > 0.8
     assert tfraw.evaluate(mlp_run, folder, as_is=True).accuracy < 0.5
@@ -130,12 +130,12 @@ def test_evaluate_prepares_pictures_as_predict_does(mlp_run, tmp_path):
 
 def test_evaluating_on_other_data_matches_classes_by_name(mlp_run, tmp_path):
     chosen = np.isin(LABELS, [4, 7])
-    scores = tfraw.evaluate(mlp_run, write_pictures(tmp_path, IMAGES[chosen], LABELS[chosen]))
+    scores = tfraw.evaluate(mlp_run, write_images(tmp_path, IMAGES[chosen], LABELS[chosen]))
     right = np.array(labels_of(mlp_run, IMAGES[chosen])) == LABELS[chosen].astype(str)
     assert (scores.split, scores.examples, scores.accuracy) == ("all", chosen.sum(), right.mean())
     assert [each.label for each in scores.classes if each.examples] == ["4", "7"]
     with pytest.raises(TfrawError, match="never learnt: cat"):
-        tfraw.evaluate(mlp_run, write_pictures(tmp_path, IMAGES[:1], ["cat"]))
+        tfraw.evaluate(mlp_run, write_images(tmp_path, IMAGES[:1], ["cat"]))
 
 
 def test_one_example_at_a_time_gives_the_same_before_and_after_compiling(tmp_path):
@@ -164,7 +164,7 @@ def test_no_text_is_dropped_or_added(tmp_path):
 
 
 def test_a_submission_names_each_file_and_a_headerless_label_is_found(mlp_run, tmp_path):
-    folder = write_pictures(tmp_path, IMAGES[:12], ["test"] * 12) / "test"
+    folder = write_images(tmp_path, IMAGES[:12], ["test"] * 12) / "test"
     expected = labels_of(mlp_run, IMAGES[:12])
     tfraw.predict(mlp_run, folder, submission=tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().split()[1:] == [

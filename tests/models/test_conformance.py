@@ -13,7 +13,7 @@ from tfraw.models import CNN, GPT, MLP, Logistic, Stack
 from tfraw.models.layer_specs import LAYER_TYPES
 from tfraw.optimizers import Adam
 
-PICTURE, TEXT, CLASSES, BATCH = (14, 14, 1), (5,), 3, 6
+IMAGE, TEXT, CLASSES, BATCH = (14, 14, 1), (5,), 3, 6
 
 
 def stack(text, per_step=False):
@@ -21,7 +21,7 @@ def stack(text, per_step=False):
         return functools.partial(
             Stack, TEXT, (*TEXT * per_step, CLASSES), layers=text, vocabulary=9
         )
-    return functools.partial(Stack, PICTURE, CLASSES, layers=text)
+    return functools.partial(Stack, IMAGE, CLASSES, layers=text)
 
 
 def nested(_, classes, seed=0):
@@ -36,21 +36,21 @@ def nested(_, classes, seed=0):
 
 
 REGISTRY = {
-    "logistic": functools.partial(Logistic, PICTURE, CLASSES),
-    "mlp": functools.partial(MLP, PICTURE, CLASSES, hidden=16),
-    "cnn": functools.partial(CNN, PICTURE, CLASSES, filters=(4, 8), hidden=16),
+    "logistic": functools.partial(Logistic, IMAGE, CLASSES),
+    "mlp": functools.partial(MLP, IMAGE, CLASSES, hidden=16),
+    "cnn": functools.partial(CNN, IMAGE, CLASSES, filters=(4, 8), hidden=16),
     **{
         name: stack(recipe.settings.layers, per_step=recipe.reads == "characters")
         for name, recipe in RECIPES.items()
         if recipe.settings.layers
     },
-    "other picture layers": stack(
+    "other image layers": stack(
         "conv8x3:stride=2,batch_norm,gelu,avg_pool2,conv16x2:same,leaky_relu,global_pool"
     ),
     "other vector layers": stack("flatten,dense16,batch_norm,tanh,dense16,sigmoid,output"),
     "gpt": functools.partial(GPT, TEXT, 9, hidden=8, blocks=1, heads=2),
     "transformer": stack("embedding8,residual(layer_norm,attention2),global_pool"),
-    "nested": functools.partial(nested, PICTURE, CLASSES),
+    "nested": functools.partial(nested, IMAGE, CLASSES),
     "other sequence layers": stack("embedding8,time_distributed8,rnn8,lstm8"),
 }
 
@@ -63,7 +63,7 @@ def build(request):
 def inputs_for(build):
     if build.args[0] == TEXT:
         return tf.constant(random(0).integers(1, 9, size=[BATCH, *TEXT]), tf.int32)
-    return tf.constant(random(0).uniform(size=[BATCH, *PICTURE]), tf.float32)
+    return tf.constant(random(0).uniform(size=[BATCH, *IMAGE]), tf.float32)
 
 
 def test_the_registry_covers_every_spec_and_every_layer():

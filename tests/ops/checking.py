@@ -23,7 +23,7 @@ def pairs(low, high):
     return st.tuples(st.integers(low, high), st.integers(low, high))
 
 
-def pictures(random, batch, sides, channels, data_format="NHWC"):
+def images(random, batch, sides, channels, data_format="NHWC"):
     shape = (batch, *sides, channels) if data_format == "NHWC" else (batch, channels, *sides)
     return random.normal(size=shape)
 

@@ -8,33 +8,33 @@ from tests.ops.checking import (
     check,
     check_modes,
     data_formats,
+    images,
     paddings,
     pairs,
-    pictures,
     random,
     randoms,
     sizes,
 )
 from tfraw import TfrawError, ops
 
-PICTURE = np.float32([[1, 2, 0], [3, 1, 2], [0, 4, 1]])[None, :, :, None]
+IMAGE = np.float32([[1, 2, 0], [3, 1, 2], [0, 4, 1]])[None, :, :, None]
 KERNEL = np.float32([[1, 2], [0, -1]])[:, :, None, None]
 
 
 def test_by_hand():
     # The top left window is [[1, 2], [3, 1]]: 1*1 + 2*2 + 3*0 + 1*-1 = 4. No flipping.
-    y = ops.conv2d(PICTURE, KERNEL, padding="VALID")
+    y = ops.conv2d(IMAGE, KERNEL, padding="VALID")
     assert_close(y[0, :, :, 0], [[4, 0], [1, 4]])
 
 
 def test_same_padding_adds_its_odd_zeros_at_the_bottom_and_right():
-    y = ops.conv2d(PICTURE, KERNEL, bias=[10.0], padding="SAME")
+    y = ops.conv2d(IMAGE, KERNEL, bias=[10.0], padding="SAME")
     assert_close(y[0, :, :, 0], [[14, 10, 10], [11, 14, 12], [18, 16, 11]])
 
 
 def test_dilation_spreads_the_kernel_out():
     # With a gap between its taps, the kernel sees the four corners: 1*1 + 0*2 + 0*0 + 1*-1.
-    assert_close(ops.conv2d(PICTURE, KERNEL, padding="VALID", dilations=2), [[[[0]]]])
+    assert_close(ops.conv2d(IMAGE, KERNEL, padding="VALID", dilations=2), [[[[0]]]])
 
 
 @given(
@@ -54,7 +54,7 @@ def test_values_and_gradients(
 ):
     check(
         ops.conv2d,
-        x=pictures(random, batch, sides, channels, data_format),
+        x=images(random, batch, sides, channels, data_format),
         kernel=random.normal(size=[*window, channels, filters]),
         bias=random.normal(size=[filters]),
         strides=strides,
@@ -74,7 +74,7 @@ def test_values_and_gradients(
     ids=str,
 )
 def test_modes_agree(options):
-    x = pictures(random(0), 2, (7, 9), 3, options.get("data_format", "NHWC"))
+    x = images(random(0), 2, (7, 9), 3, options.get("data_format", "NHWC"))
     check_modes(
         ops.conv2d, x=x, kernel=random(1).normal(size=[2, 3, 3, 4]), bias=np.arange(4.0), **options
     )

@@ -36,8 +36,8 @@ class TestDense:
 
 class TestFlatten:
     def test_by_hand(self):
-        two_pictures = tf.constant([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
-        assert_close(ops.flatten(two_pictures), [[1, 2, 3, 4], [5, 6, 7, 8]])
+        two_images = tf.constant([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
+        assert_close(ops.flatten(two_images), [[1, 2, 3, 4], [5, 6, 7, 8]])
 
     @given(randoms, shapes)
     def test_values_and_gradients(self, random, shape):

@@ -8,35 +8,35 @@ from tests.ops.checking import (
     check,
     check_modes,
     data_formats,
+    images,
     paddings,
     pairs,
-    pictures,
     random,
     randoms,
     sizes,
 )
 from tfraw import ops
 
-PICTURE = tf.constant(np.float32([[1, 5, 2], [3, 4, 8]])[None, :, :, None])
+IMAGE = tf.constant(np.float32([[1, 5, 2], [3, 4, 8]])[None, :, :, None])
 both_pools = pytest.mark.parametrize("pool", [ops.max_pool, ops.average_pool])
 
 
 def test_max_pool_by_hand():
-    # The windows are [[1, 5], [3, 4]] and, half outside the picture, [[2], [8]].
-    assert_close(ops.max_pool(PICTURE, size=2, padding="SAME")[0, :, :, 0], [[5, 8]])
-    assert_close(ops.max_pool(PICTURE, size=2, padding="VALID")[0, :, :, 0], [[5]])
+    # The windows are [[1, 5], [3, 4]] and, half outside the image, [[2], [8]].
+    assert_close(ops.max_pool(IMAGE, size=2, padding="SAME")[0, :, :, 0], [[5, 8]])
+    assert_close(ops.max_pool(IMAGE, size=2, padding="VALID")[0, :, :, 0], [[5]])
 
 
 def test_only_the_winner_of_a_window_gets_a_gradient():
     with tf.GradientTape() as tape:
-        tape.watch(PICTURE)
-        y = ops.max_pool(PICTURE, size=2)
-    assert_close(tape.gradient(y, PICTURE)[0, :, :, 0], [[0, 1, 0], [0, 0, 1]])
+        tape.watch(IMAGE)
+        y = ops.max_pool(IMAGE, size=2)
+    assert_close(tape.gradient(y, IMAGE)[0, :, :, 0], [[0, 1, 0], [0, 0, 1]])
 
 
 def test_average_pool_by_hand():
     # (1 + 5 + 3 + 4) / 4, and (2 + 8) / 2: padding is not counted.
-    assert_close(ops.average_pool(PICTURE, size=2)[0, :, :, 0], [[3.25, 5]])
+    assert_close(ops.average_pool(IMAGE, size=2)[0, :, :, 0], [[3.25, 5]])
 
 
 @both_pools
@@ -44,7 +44,7 @@ def test_average_pool_by_hand():
 def test_values_and_gradients(
     pool, random, batch, sides, channels, size, strides, padding, data_format
 ):
-    x = pictures(random, batch, sides, channels, data_format)
+    x = images(random, batch, sides, channels, data_format)
     check(pool, x=x, size=size, strides=strides, padding=padding, data_format=data_format)
 
 
@@ -60,7 +60,7 @@ def test_modes_agree(pool, options):
 
 class TestGlobalAveragePool:
     def test_by_hand(self):
-        assert_close(ops.global_average_pool(PICTURE), [[23 / 6]])
+        assert_close(ops.global_average_pool(IMAGE), [[23 / 6]])
 
     def test_a_sequence_is_averaged_up_to_its_length(self):
         x = tf.constant([[[2.0], [4.0], [np.nan]], [[9.0], [9.0], [9.0]]])
@@ -70,7 +70,7 @@ class TestGlobalAveragePool:
     def test_values_and_gradients(self, random, batch, sides, channels, data_format):
         check(
             ops.global_average_pool,
-            x=pictures(random, batch, sides, channels, data_format),
+            x=images(random, batch, sides, channels, data_format),
             data_format=data_format,
         )
         lengths = random.integers(sides[0] + 1, size=batch)

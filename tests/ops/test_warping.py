@@ -9,15 +9,15 @@ from tests.ops.checking import (
     check,
     check_modes,
     data_formats,
+    images,
     pairs,
-    pictures,
     random,
     randoms,
     sizes,
 )
 from tfraw import ops
 
-PICTURE = tf.constant(np.float32([[2, 4], [6, 8]])[None, :, :, None])
+IMAGE = tf.constant(np.float32([[2, 4], [6, 8]])[None, :, :, None])
 
 
 class TestWarp:
@@ -32,11 +32,11 @@ class TestWarp:
         ],
     )
     def test_by_hand(self, transform, expected):
-        assert_close(ops.warp(PICTURE, np.float32([transform]))[0, :, :, 0], expected)
+        assert_close(ops.warp(IMAGE, np.float32([transform]))[0, :, :, 0], expected)
 
     @given(randoms, sizes, pairs(1, 6), sizes, data_formats)
     def test_values_and_gradients(self, random, batch, sides, channels, data_format):
-        x = pictures(random, batch, sides, channels, data_format)
+        x = images(random, batch, sides, channels, data_format)
         check(ops.warp, x=x, transforms=random.normal(size=[batch, 2, 3]), data_format=data_format)
 
     def test_modes_agree(self):
@@ -49,8 +49,8 @@ class TestWarp:
 
 class TestAugment:
     def test_by_hand(self):
-        pictures = ops.augment(tf.repeat(PICTURE, 200, axis=0), ops.Key(0), flip=True).numpy()
-        forms, counts = np.unique(pictures.reshape(200, 4), axis=0, return_counts=True)
+        images = ops.augment(tf.repeat(IMAGE, 200, axis=0), ops.Key(0), flip=True).numpy()
+        forms, counts = np.unique(images.reshape(200, 4), axis=0, return_counts=True)
         assert forms.tolist() == [[2, 4, 6, 8], [4, 2, 8, 6]]
         assert counts.min() > 75
 
@@ -63,7 +63,7 @@ class TestAugment:
 
     @given(randoms, sizes, pairs(2, 6), st.booleans(), data_formats)
     def test_values_and_gradients(self, random, batch, sides, flip, data_format):
-        x = pictures(random, batch, sides, 2, data_format)
+        x = images(random, batch, sides, 2, data_format)
         check(
             ops.augment,
             x=x,

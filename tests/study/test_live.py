@@ -28,15 +28,15 @@ def viewer(tmp_path_factory):
     return Viewer(tfraw.open_run(run))
 
 
-def as_file(picture):
-    Image.fromarray(picture).save(file := io.BytesIO(), "PNG")
+def as_file(image):
+    Image.fromarray(image).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
 
 
 def test_the_answer_is_predict_s(viewer, tmp_path):
     drawing = np.kron(255 - viewer.examples.inputs[0, ..., 0], np.ones([5, 5], np.uint8))
     (tmp_path / "a.png").write_bytes(as_file(drawing))
-    found = viewer.flow(Question(picture=base64.b64encode(as_file(drawing)).decode()))
+    found = viewer.flow(Question(image=base64.b64encode(as_file(drawing)).decode()))
     (expected,) = tfraw.predict(viewer.run, tmp_path / "a.png")
     assert dict(found["journey"].probabilities[:3]) == expected.guesses
 
@@ -92,10 +92,10 @@ def test_backwards_it_has_the_gradient_of_the_chosen_class_s_loss(viewer):
     [
         ({}, "give it an input"),
         (
-            {"picture": base64.b64encode(as_file(np.full([50, 50], 255, np.uint8))).decode()},
+            {"image": base64.b64encode(as_file(np.full([50, 50], 255, np.uint8))).decode()},
             "blank",
         ),
-        ({"picture": base64.b64encode(b"no picture").decode()}, "the input"),
+        ({"image": base64.b64encode(b"no image").decode()}, "the input"),
         ({"row": 0, "target": 10}, "no class 10"),
         ({"row": -1}, ">= 0"),
     ],

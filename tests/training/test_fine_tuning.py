@@ -74,9 +74,9 @@ def test_what_cannot_be_done_is_refused(old, tmp_path, settings, message):
 
 def test_drawn_digits_are_read_as_predict_reads_them(mlp_run, tmp_path):
     test = tfraw.load_dataset().test
-    for number, (picture, digit) in enumerate(zip(test.inputs[:100], test.targets, strict=False)):
+    for number, (image, digit) in enumerate(zip(test.inputs[:100], test.targets, strict=False)):
         (folder := tmp_path / "drawn" / str(digit)).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(255 - picture[..., 0]).resize((90, 90)).save(folder / f"{number}.png")
+        Image.fromarray(255 - image[..., 0]).resize((90, 90)).save(folder / f"{number}.png")
     settings = {"dataset": tmp_path / "drawn", "steps": 1, "learning_rate": 1e-9}
     new = tfraw.train(tmp_path / "new", init_from=mlp_run, **settings)
     before = tfraw.evaluate(mlp_run, dataset=tmp_path / "drawn", split="test")

@@ -17,8 +17,8 @@ _WIDEST_MATRIX = 30  # classes; --json has larger ones
 
 def define(flags: Parser) -> None:
     flags.add("split", one_of("train", "validation", "test"), "the examples to score; unset, test")
-    flags.add("as_is", SWITCH, "only resize picture files; do not look for a digit in them")
-    flags.add("sheet", TEXT, "save some pictures beside their reconstructions")
+    flags.add("as_is", SWITCH, "only resize image files; do not look for a digit in them")
+    flags.add("sheet", TEXT, "save some images beside their reconstructions")
     flags.add_custom_code()
     flags.add_settings(("dataset", *READING))
 

@@ -26,7 +26,7 @@ def define(flags: Parser) -> None:
     flags.add("stage", one_of(*STAGES), "unset, traced")
     flags.add("part", one_of("forward", "step"), "unset, forward")
     flags.add("diff", SWITCH, "what was pruned, folded and fused between traced and optimized")
-    flags.add("output", TEXT, "write .txt, a picture (.svg, .dot) or a GraphDef (.pb, .pbtxt)")
+    flags.add("output", TEXT, "write .txt, an image (.svg, .dot) or a GraphDef (.pb, .pbtxt)")
     add_function(flags)
     flags.add_groups("Network", "Data")
     flags.add_settings(STEP_SETTINGS)

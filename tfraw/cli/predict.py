@@ -1,4 +1,4 @@
-"""A run's answers for pictures, folders of them, the rows of a table, or texts.
+"""A run's answers for images, folders of them, the rows of a table, or texts.
 
   tfraw predict runs/cnn-1 my_digit.jpg more_digits/ --sheet=seen.png
   tfraw predict runs/cnn-1 test.csv --submission=submission.csv
@@ -19,9 +19,9 @@ ARGUMENTS = "RUN INPUT..."
 
 
 def define(flags: Parser) -> None:
-    flags.add("sheet", TEXT, "save a picture of what the model saw, with its top guesses")
+    flags.add("sheet", TEXT, "save an image of what the model saw, with its top guesses")
     flags.add("submission", TEXT, "save a CSV of ids and labels, as Kaggle takes")
-    flags.add("as_is", SWITCH, "only resize pictures; do not look for a digit in them")
+    flags.add("as_is", SWITCH, "only resize images; do not look for a digit in them")
     flags.add_custom_code()
     flags.add_settings(("label_column", "encoding"))
 

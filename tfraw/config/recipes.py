@@ -88,7 +88,7 @@ _add(
 )
 _add(
     "lstm",
-    "an LSTM that reads a picture row by row",
+    "an LSTM that reads an image row by row",
     _ONE_CYCLE,
     layers="lstm128",
     learning_rate=8e-3,
@@ -139,7 +139,7 @@ _add(
 )
 _add(
     "autoencoder",
-    "squeezes a picture into 32 numbers, and draws it again",
+    "squeezes an image into 32 numbers, and draws it again",
     Settings(task="reconstruct", schedule="one_cycle"),
     layers="dense512,relu,dense128,relu,dense32,dense128,relu,dense512,relu",
     learning_rate=3e-3,

@@ -122,7 +122,7 @@ class Settings:
     encoding: str | None = data(None, ENCODING, "of text files; unset, UTF-8")
     decimal_mark: str | None = data(None, one_of("point", "comma"), "the other one marks thousands")
     pixel_range: tuple[float, float] | None = data(None, RANGE, "the values of black and white")
-    image_size: int | None = data(None, COUNT, "resize pictures to this height and width")
+    image_size: int | None = data(None, COUNT, "resize images to this height and width")
     label_column: str | None = data(None, TEXT, "a table's label: a name, a number, first or last")
     text_column: str | None = data(None, TEXT, "a table's text: a name, a number, first or last")
     ignore_columns: str | None = data(None, TEXT, "a table's columns that are no features: a,b")
@@ -151,7 +151,7 @@ class Settings:
     clip_norm: float | None = update(None, POSITIVE, "largest norm of all gradients together")
     label_smoothing: float = update(0.0, FRACTION, "share of each target spread over all classes")
 
-    shift: float = augment(0.0, AMOUNT, "move training pictures by up to this many pixels")
+    shift: float = augment(0.0, AMOUNT, "move training images by up to this many pixels")
     rotate: float = augment(0.0, AMOUNT, "turn them by up to this many degrees")
     scale: float = augment(0.0, FRACTION, "grow or shrink them by up to this fraction")
     flip: bool = augment(False, SWITCH, "mirror half of them left to right")

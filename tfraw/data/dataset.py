@@ -64,14 +64,14 @@ class TableForm:
 class Source:
     """What a reader found: "train", and "validation" and "test" if the source has them."""
 
-    kind: str  # pictures, features, sequences or words
+    kind: str  # images, features, sequences or words
     splits: dict[str, Examples]
     notes: tuple[str, ...] = ()  # what the user should know about how it was read
     classes: tuple[str, ...] | None = None  # where the source itself gives their order
     columns: tuple[str, ...] = ()  # the names of a table's input columns
     table: TableForm | None = None
-    origin: str = "array"  # of pictures: an array, a table or files
-    planes: bool = False  # whether flat colour pictures are stored a colour at a time
+    origin: str = "array"  # of images: an array, a table or files
+    planes: bool = False  # whether flat colour images are stored a colour at a time
     places: np.ndarray | None = None  # once it is split: see `splitting.Drawn`
 
 
@@ -121,7 +121,7 @@ class Preprocessing:
     columns: tuple[str, ...] = ()  # of a table, those that are inputs
     features: tuple[Feature, ...] = ()  # one for each of them
     table: TableForm | None = None
-    is_digits: bool = False  # whether the pictures have MNIST's form
+    is_digits: bool = False  # whether the images have MNIST's form
     pixel_range: tuple[float, float] | None = None  # black and white, in the training data
     pixel_source: str = "bytes"  # what that was: see `encoders.pixels`
     black: float = 0.0  # as it is stored; white is `scale` above it
@@ -190,7 +190,7 @@ class Request:
     hint: str | None = None  # the kind that the model suits, where the data could be either
     like: Preprocessing | None = None  # a trained run's, whose form the examples must take
     task: type[Task] | None = None
-    finds_digits: bool = False  # whether picture files may be put into MNIST's form
+    finds_digits: bool = False  # whether image files may be put into MNIST's form
     asks: bool = True  # about what is ambiguous; a run has settled that for its own data
     folder: Path | None = None  # of the images that a table names; unset, the table's
 

@@ -46,8 +46,8 @@ def evaluate(
 
     Of another data set it takes the test split if there is one, and otherwise every example.
     `reading` may hold `data_dir`, `label_column`, `text_column`, `encoding` and `max_examples`.
-    Picture files are prepared as `predict` prepares them, unless `as_is`.
-    `sheet` saves some pictures beside their reconstructions.
+    Image files are prepared as `predict` prepares them, unless `as_is`.
+    `sheet` saves some images beside their reconstructions.
     """
     if split not in (None, "train", "validation", "test"):
         raise unknown("`split`", str(split), ("train", "validation", "test"))
@@ -78,7 +78,7 @@ def evaluate(
     score = run.evaluator.score(examples)
     if sheet:
         pairs = zip(score.targets[:24], score.predictions, strict=False)
-        tiles = [[run.task.picture_of(each) for each in pair] for pair in pairs]
+        tiles = [[run.task.image_of(each) for each in pair] for pair in pairs]
         sheets.drawn([sheets.Tile(str(n), pair, []) for n, pair in enumerate(tiles)]).save(sheet)
     figures = {run.task.metric.name: score.metric, **run.task.details(score)}
     figures.update(baseline=run.task.baseline(score.targets), interval=run.task.interval(score))

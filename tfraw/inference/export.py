@@ -40,7 +40,7 @@ def export(
 ) -> Export:
     """Write a run as saved_model, tflite, onnx or npz; unset, the suffix of `output` decides.
 
-    The export takes any number of examples as the run stored them (for pictures, bytes), scales
+    The export takes any number of examples as the run stored them (for images, bytes), scales
     them itself, and gives probabilities, or a regression's values.
     """
     suffix = Path(output or "").suffix[1:].lower()

@@ -15,7 +15,7 @@ from PIL import Image
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Preprocessing, Request
 from tfraw.data.encoders import encoding, tokens
-from tfraw.data.readers import arrays, folders, picture_files, pictures, sources
+from tfraw.data.readers import arrays, folders, image_files, images, sources
 from tfraw.errors import TfrawError, TfrawWarning
 
 BLANK = "blank"
@@ -55,7 +55,7 @@ class Reader:
     def _read(self, given: Any, name: str) -> Iterator[Item]:
         data = self.data
         if isinstance(given, Image.Image):
-            yield self._picture(name, given)
+            yield self._image(name, given)
         elif arrays.is_frame(given) and (data.kind, given.shape) != ("sequences", data.shape):
             yield from self._table(given, name)
         elif data.features and _is_named_row(given):
@@ -72,13 +72,13 @@ class Reader:
         elif not (path := Path(os.path.expanduser(name))).exists():
             raise TfrawError(f"there is no file or folder {name}")
         elif path.is_dir():
-            suffixes = (".txt",) if data.is_text else pictures.SUFFIXES
+            suffixes = (".txt",) if data.is_text else images.SUFFIXES
             if not (paths := folders.with_suffix(folders.files_in(path), suffixes)):
-                raise TfrawError(f"{name} holds no {'.txt files' if data.is_text else 'pictures'}")
+                raise TfrawError(f"{name} holds no {'.txt files' if data.is_text else 'images'}")
             for each in sorted(paths, key=_as_people_count):
                 yield from self.items(each)
-        elif path.suffix.lower() in pictures.SUFFIXES:
-            yield self._picture(name, path)
+        elif path.suffix.lower() in images.SUFFIXES:
+            yield self._image(name, path)
         elif path.suffix.lower() in (".npy", ".npz"):
             raise TfrawError(f"predict reads arrays from Python; pass it np.load({name!r})")
         elif data.is_text and path.suffix.lower() not in _TABLES:
@@ -87,16 +87,14 @@ class Reader:
         else:
             yield from self._table(path, name)
 
-    def _picture(self, name: str, given: Any) -> Item:
+    def _image(self, name: str, given: Any) -> Item:
         if self.data.kind != "pictures":
-            raise TfrawError(f"this model reads {self.data.kind}, not pictures; give it a table")
+            raise TfrawError(f"this model reads {self.data.kind}, not images; give it a table")
         row_id = ("ImageId", given.stem) if isinstance(given, Path) else None
-        picture = picture_files.read_one(given, self.data, self.request.finds_digits)
-        if picture is None:
+        image = image_files.read_one(given, self.data, self.request.finds_digits)
+        if image is None:
             return Item(name, problem=BLANK, row_id=row_id)
-        return Item(
-            name, encoding.encode_inputs(picture[None], self.data, "files")[0], None, row_id
-        )
+        return Item(name, encoding.encode_inputs(image[None], self.data, "files")[0], None, row_id)
 
     def _table(self, given: Any, name: str) -> Iterator[Item]:
         from tfraw.data.readers.tables import table

@@ -1,4 +1,4 @@
-"""A trained network's answers for pictures, folders, tables, texts or arrays."""
+"""A trained network's answers for images, folders, tables, texts or arrays."""
 
 import csv
 import itertools
@@ -52,10 +52,10 @@ def predict(
     label_column: str | None = None,
     encoding: str | None = None,
 ) -> list[Prediction]:
-    """A prediction for each picture, table row, text or array row, in the order given.
+    """A prediction for each image, table row, text or array row, in the order given.
 
-    For a model of MNIST's digits, a picture is first put into MNIST's form, unless `as_is`.
-    `sheet` saves a picture of what the model saw, and `submission` a CSV of ids and labels.
+    For a model of MNIST's digits, an image is first put into MNIST's form, unless `as_is`.
+    `sheet` saves an image of what the model saw, and `submission` a CSV of ids and labels.
     """
     sheet, submission = sheet and sheets.new_path(sheet), submission and new_file(submission)
     run = open_run(run, model, task)
@@ -63,7 +63,7 @@ def predict(
     if data.kind == "characters":
         raise TfrawError("this run predicts characters, not classes; use generate")
     if data.kind != "pictures" and (sheet or as_is):
-        raise TfrawError(f"`sheet` and `as_is` are for pictures, and this model reads {data.kind}")
+        raise TfrawError(f"`sheet` and `as_is` are for images, and this model reads {data.kind}")
     reader = Reader.of(data, Settings(label_column=label_column, encoding=encoding), as_is)
     flat = [each for given in inputs for each in (given if _is_list_of_inputs(given) else [given])]
     items = [item for given in flat for item in reader.items(given)]
@@ -98,7 +98,7 @@ def _tile(item: Item, prediction: Prediction, task: Task) -> sheets.Tile:
     name = Path(item.name).name
     if item.example is None:
         return sheets.Tile(name, [], [BLANK if item.problem == BLANK else "unreadable"])
-    if (drawn := task.picture_of(prediction.value)) is not None:
+    if (drawn := task.image_of(prediction.value)) is not None:
         return sheets.Tile(name, [item.example, drawn], [])
     lines = [f"{label[:12]}  {chance:.1%}" for label, chance in prediction.guesses.items()]
     return sheets.Tile(name, [item.example], lines or [prediction.answer])

@@ -1,4 +1,4 @@
-"""One picture of many examples, each as the network got it, with what it answered."""
+"""One image of many examples, each as the network got it, with what it answered."""
 
 import math
 import os
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from tfraw.data.readers import pictures
+from tfraw.data.readers import images
 from tfraw.errors import TfrawError
 from tfraw.outputs import new_file
 
@@ -16,7 +16,7 @@ MOST_TILES, _COLUMNS, _SIDE = 200, 8, 112
 
 class Tile(NamedTuple):
     name: str
-    pictures: list[Any]  # side by side
+    images: list[Any]  # side by side
     lines: list[str]
 
 
@@ -27,7 +27,7 @@ def new_path(sheet: str | os.PathLike[str]) -> Path:
 
 
 def drawn(tiles: list[Tile]) -> Image.Image:
-    across = max([1, *(len(tile.pictures) for tile in tiles)])
+    across = max([1, *(len(tile.images) for tile in tiles)])
     width = across * _SIDE + 16
     height = _SIDE + 31 + 15 * max([0, *(len(tile.lines) for tile in tiles)])
     columns = max(1, min(len(tiles), _COLUMNS // across))
@@ -37,8 +37,8 @@ def drawn(tiles: list[Tile]) -> Image.Image:
     for index, tile in enumerate(tiles):
         left, top = index % columns * width + 8, index // columns * height + 6
         draw.text((left, top), tile.name[-17:], "grey", font)
-        for place, picture in enumerate(tile.pictures):
-            image = pictures.viewable(picture).resize((_SIDE, _SIDE), Image.Resampling.NEAREST)
+        for place, pixels in enumerate(tile.images):
+            image = images.viewable(pixels).resize((_SIDE, _SIDE), Image.Resampling.NEAREST)
             sheet.paste(image, (left + place * _SIDE, top + 16))
         for line, words in enumerate(tile.lines):
             draw.text(

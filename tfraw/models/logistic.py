@@ -9,7 +9,7 @@ from tfraw.layers.initializers import constant, truncated_normal
 
 
 class Logistic(tf.Module):
-    """One template for each class; a picture's score is how well it matches."""
+    """One template for each class; an image's score is how well it matches."""
 
     def __init__(
         self,

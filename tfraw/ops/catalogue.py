@@ -70,13 +70,13 @@ def _real(*rows: Any) -> np.ndarray:
     return np.array(rows, dtype=np.float64)
 
 
-def _picture(*rows: list[float]) -> np.ndarray:
+def _image(*rows: list[float]) -> np.ndarray:
     return _real(*rows)[None, :, :, None]
 
 
 _ROW = _real([-2, -0.5, 1, 3])
 _LOGITS, _LABELS = _real([2, 1, 0], [0, 3, 1]), np.array([0, 2])
-_PICTURE = _picture([1, 5, 2, 0], [3, 4, 8, 6])
+_IMAGE = _image([1, 5, 2, 0], [3, 4, 8, 6])
 _BATCH, _GAMMA, _BETA = _real([1, 10], [2, 30], [6, 20]), _real(1, 2), _real(0, 5)
 _PAIRS = _real([[1, 0], [0, 1], [1, 1]])
 _SEQUENCE, _ZERO = _real([[1], [2], [-1]]), _real([0])
@@ -91,15 +91,15 @@ _add(
 _add(
     ops.conv2d,
     "x kernel bias",
-    x=_picture([1, 2, 0], [3, 1, 2], [0, 4, 1]),
+    x=_image([1, 2, 0], [3, 1, 2], [0, 4, 1]),
     kernel=_real([1, 2], [0, -1])[:, :, None, None],
     bias=_real(0.5),
     padding="VALID",
 )
-_add(ops.max_pool, "x", x=_PICTURE, size=2)
-_add(ops.average_pool, "x", x=_PICTURE, size=2)
-_add(ops.global_average_pool, "x", x=_PICTURE)
-_add(ops.flatten, "x", x=_PICTURE)
+_add(ops.max_pool, "x", x=_IMAGE, size=2)
+_add(ops.average_pool, "x", x=_IMAGE, size=2)
+_add(ops.global_average_pool, "x", x=_IMAGE)
+_add(ops.flatten, "x", x=_IMAGE)
 for _activation in (ops.relu, ops.leaky_relu, ops.gelu, ops.sigmoid, ops.tanh, ops.antirectifier):
     _add(_activation, "x", x=_ROW)
 _add(ops.softmax, "logits", logits=_LOGITS)
@@ -124,8 +124,8 @@ _add(
 _add(ops.layer_norm, "x gamma beta", x=_BATCH.T, gamma=_real(1, 2, 1), beta=_real(0, 5, 0))
 _add(ops.noise, "", shape=[1, 4], key=Key(seed=1))
 _add(ops.dropout, "x", x=_ROW, rate=0.5, key=Key(seed=1))
-_add(ops.warp, "x", x=_PICTURE, transforms=_real([[1, 0, 0], [0, 1, 0.5]]))
-_add(ops.augment, "x", x=_PICTURE, key=Key(seed=1), shift=1.0)
+_add(ops.warp, "x", x=_IMAGE, transforms=_real([[1, 0, 0], [0, 1, 0.5]]))
+_add(ops.augment, "x", x=_IMAGE, key=Key(seed=1), shift=1.0)
 _add(ops.embedding, "table", ids=np.array([[2, 0, 2]]), table=_real([1, 2], [3, 4], [5, 6]))
 _add(ops.time_distributed, "x", x=_real([[1, 2], [3, 0]]), function=ops.softmax)
 _add(ops.lstm_cell, "gates cell", "hidden cell", gates=_real([0, 2, 1, -1]), cell=_real([0.5]))

@@ -16,7 +16,7 @@ def conv2d(
     dilations: int | tuple[int, int] = 1,
     data_format: str = "NHWC",
 ) -> tf.Tensor:
-    """Slide a [height, width, channels, filters] kernel over pictures. It is not flipped.
+    """Slide a [height, width, channels, filters] kernel over images. It is not flipped.
 
         y[n, i, j, f] = bias[f] + sum over u, v, c of
             x[n, i * stride + u * dilation, j * stride + v * dilation, c] * kernel[u, v, c, f]

@@ -1,4 +1,4 @@
-"""The two orders of a picture's axes. The CPU kernels take channels last, so the ops work in it."""
+"""The two orders of an image's axes. The CPU kernels take channels last, so the ops work in it."""
 
 import tensorflow as tf
 
@@ -12,7 +12,7 @@ def channels_last(x: tf.Tensor, data_format: str) -> tf.Tensor:
     if data_format not in _AXES:
         raise unknown("data format", data_format, _AXES)
     if len(x.shape) != 4:
-        raise TfrawError(f"expected pictures, {_AXES[data_format]}, and got shape {list(x.shape)}")
+        raise TfrawError(f"expected images, {_AXES[data_format]}, and got shape {list(x.shape)}")
     return x if data_format == "NHWC" else tf.transpose(x, [0, 2, 3, 1])
 
 

@@ -1,4 +1,4 @@
-"""Shrink a picture by summing up windows of it."""
+"""Shrink an image by summing up windows of it."""
 
 import tensorflow as tf
 
@@ -43,7 +43,7 @@ def average_pool(
 def global_average_pool(
     x: tf.Tensor, lengths: tf.Tensor | None = None, data_format: str = "NHWC"
 ) -> tf.Tensor:
-    """The mean of each channel over a whole picture, or over a sequence up to its length.
+    """The mean of each channel over a whole image, or over a sequence up to its length.
 
     y[n, c] = mean over i, j of x[n, i, j, c]
     """

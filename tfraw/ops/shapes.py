@@ -11,7 +11,7 @@ def sizes(x: tf.Tensor) -> list[int | tf.Tensor]:
 
 
 def as_rows(x: tf.Tensor) -> tf.Tensor:
-    """Pictures as sequences of their rows: [batch, height, width * channels]."""
+    """Images as sequences of their rows: [batch, height, width * channels]."""
     return tf.reshape(x, [-1, x.shape[1], x.shape[2] * x.shape[3]])
 
 

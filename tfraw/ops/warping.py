@@ -1,4 +1,4 @@
-"""Move, turn, resize and mirror pictures, to make more training examples out of the same ones."""
+"""Move, turn, resize and mirror images, to make more training examples out of the same ones."""
 
 import math
 
@@ -12,11 +12,11 @@ from tfraw.ops.shapes import sizes
 
 @op
 def warp(x: tf.Tensor, transforms: tf.Tensor, data_format: str = "NHWC") -> tf.Tensor:
-    """Resample each picture through its own [2, 3] affine map, blending the four nearest pixels.
+    """Resample each image through its own [2, 3] affine map, blending the four nearest pixels.
 
         y[n, i, j] = x[n] at centre + transforms[n] @ (i - centre_i, j - centre_j, 1)
 
-    Outside the picture everything is zero.
+    Outside the image everything is zero.
     """
     x = layout.channels_last(x, data_format)
     _, height, width, channels = x.shape
@@ -52,7 +52,7 @@ def augment(
     flip: bool = False,
     data_format: str = "NHWC",
 ) -> tf.Tensor:
-    """Warp each picture at random, by up to `shift` pixels, `rotate` degrees and `scale`.
+    """Warp each image at random, by up to `shift` pixels, `rotate` degrees and `scale`.
 
     transform = [[cos / zoom, -mirror * sin / zoom, down],
                  [sin / zoom,  mirror * cos / zoom, right]]

@@ -42,7 +42,7 @@ def only_in_training(settings: Settings, measure: str) -> list[str]:
         "the penalty on the weights": is_loss and (settings.l1 or settings.l2),
         "dropout": "dropout" in kinds,
         "each batch's own statistics": "batch_norm" in kinds,
-        "warped pictures": settings.shift or settings.rotate or settings.scale or settings.flip,
+        "warped images": settings.shift or settings.rotate or settings.scale or settings.flip,
         "whatever your model does in training only": is_custom(settings.model),
     }
     return [name for name, applies in differences.items() if applies]

@@ -52,7 +52,7 @@ def graph(
 
     With `diff`, it is what changed between the traced and the optimized stage.
 
-    The suffix of `output` chooses a file: .txt, a picture (.svg or .dot), or a GraphDef (.pb or
+    The suffix of `output` chooses a file: .txt, an image (.svg or .dot), or a GraphDef (.pb or
     .pbtxt), which Netron opens.
     """
     if not is_function(run):  # after a run, these three may come by position

@@ -1,4 +1,4 @@
-"""Give a picture back, from the few numbers that it was squeezed into."""
+"""Give an image back, from the few numbers that it was squeezed into."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from tfraw.tasks.task import Score
 
 @dataclass(frozen=True)
 class Reconstruct(Regress):
-    """A regression whose targets are the picture's own pixels, flat, from 0 to 1."""
+    """A regression whose targets are the image's own pixels, flat, from 0 to 1."""
 
     name = "reconstruct"
     answer_name = "pixels"
@@ -40,7 +40,7 @@ class Reconstruct(Regress):
         return replace(self, shape=shape)
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
-        memory.require(12 * math.prod(labels.shape), "pictures as targets", "set `max_examples`")
+        memory.require(12 * math.prod(labels.shape), "images as targets", "set `max_examples`")
         return np.asarray(labels[:], np.float32).reshape(len(labels), -1)
 
     @property
@@ -48,10 +48,10 @@ class Reconstruct(Regress):
         return (math.prod(self.shape),)
 
     def __str__(self) -> str:
-        return "to give each picture back"
+        return "to give each image back"
 
     def baseline(self, targets: np.ndarray) -> None:
-        """`r2` compares with the mean picture."""
+        """`r2` compares with the mean image."""
 
     def details(self, score: Score) -> dict[str, Any]:
         variance = score.targets.var(0, np.float64).mean()
@@ -60,5 +60,5 @@ class Reconstruct(Regress):
     def text_of(self, target: np.ndarray) -> str:
         return ""
 
-    def picture_of(self, answer: Any) -> np.ndarray:
+    def image_of(self, answer: Any) -> np.ndarray:
         return np.rint(255 * np.clip(answer, 0, 1)).astype(np.uint8).reshape(self.shape)

@@ -124,8 +124,8 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def text_of(self, target: np.ndarray) -> str: ...
 
-    def picture_of(self, answer: Any) -> np.ndarray | None:
-        """An answer as a picture, if it is one."""
+    def image_of(self, answer: Any) -> np.ndarray | None:
+        """An answer as an image, if it is one."""
         return None
 
     @abc.abstractmethod

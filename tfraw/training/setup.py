@@ -173,7 +173,7 @@ def _load(
 def _require_suitable(settings: Settings, data: Preprocessing) -> None:
     if settings.shift and settings.shift >= (side := min(data.shape[:2])):
         raise TfrawError(
-            f"`shift={settings.shift:g}` can move a picture out of its {side} pixels; lower it"
+            f"`shift={settings.shift:g}` can move an image out of its {side} pixels; lower it"
         )
     if settings.layers or is_custom(settings.model):  # building it finds any mismatch
         return

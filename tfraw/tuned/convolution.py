@@ -1,4 +1,4 @@
-"""With AVX2, oneDNN can take a hundred times longer over one picture than over two."""
+"""With AVX2, oneDNN can take a hundred times longer over one image than over two."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Batch normalisation of pictures in one kernel forward and one backward, in place of a dozen."""
+"""Batch normalisation of images in one kernel forward and one backward, in place of a dozen."""
 
 from collections.abc import Callable
 from typing import Any

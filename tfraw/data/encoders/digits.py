@@ -13,18 +13,18 @@ from PIL import Image
 from scipy import ndimage
 
 from tfraw.data.encoders.pixels import looks_like_mnist
-from tfraw.data.readers import pictures
+from tfraw.data.readers import images
 
 _BOX, _FIELD, _CENTRE = 20, 28, 14
 _ZOOM = 3  # strokes are thickened at this multiple of the final size
 _THINNEST, _THICKEST = 2.3, 3.6  # stroke widths, in final pixels, that are left as they are
-# The contrast below which a picture is blank, by whether its ink is dark. Pencil can be faint; a
+# The contrast below which an image is blank, by whether its ink is dark. Pencil can be faint; a
 # faint light patch is only lighting.
 _FAINTEST = {True: 0.07, False: 0.2}
 
 
 def as_mnist(image: Image.Image) -> np.ndarray | None:
-    """Bytes, [28, 28, 1]; or None if the picture is blank."""
+    """Bytes, [28, 28, 1]; or None if the image is blank."""
     grey = _grey(image)
     if not grey[0, 0] and looks_like_mnist(grey[None, :, :, None]):
         return grey[:, :, None]
@@ -42,24 +42,24 @@ def as_mnist(image: Image.Image) -> np.ndarray | None:
 class _Mark(NamedTuple):
     ink: np.ndarray  # cut out, from 0 to 1
     box: tuple[slice, ...]  # where it was cut from
-    fills_picture: bool
+    fills_image: bool
 
 
 def _find(levels: np.ndarray, is_small: bool) -> _Mark | None:
     """Whatever runs off the edge is first taken for a table or a shadow.
 
-    But if the digit itself reaches the edge, the picture was cropped close, and beyond it is paper.
+    But if the digit itself reaches the edge, the image was cropped close, and beyond it is paper.
     """
     for is_cropped in (True,) if is_small else (False, True):
         ink = _ink(levels, is_cropped)
         mark = None if ink is None else _isolated(_without_frame(ink))
-        if mark is None or not mark.fills_picture:
+        if mark is None or not mark.fills_image:
             break
     return mark
 
 
 def _on_sheet(levels: np.ndarray, mark: _Mark) -> np.ndarray | None:
-    """If the mark is really a sheet of paper on a table, the picture of just that sheet."""
+    """If the mark is really a sheet of paper on a table, the image of just that sheet."""
     is_solid, (short, long) = np.pad(mark.ink > 0.5, 1), sorted(mark.ink.shape)
     if short < 0.4 * long or ndimage.distance_transform_edt(is_solid).max() < 0.17 * short:
         return None
@@ -74,9 +74,9 @@ def _on_sheet(levels: np.ndarray, mark: _Mark) -> np.ndarray | None:
 
 def _grey(image: Image.Image) -> np.ndarray:
     image = image.copy()
-    image.thumbnail((pictures.SEARCHED_SIDE,) * 2, Image.Resampling.BOX)
+    image.thumbnail((images.SEARCHED_SIDE,) * 2, Image.Resampling.BOX)
     if image.mode.endswith("A"):  # strokes on a transparent canvas need the opposite behind them
-        image = pictures.on_background(image, pictures.background_for(image, lightest_ink=127))
+        image = images.on_background(image, images.background_for(image, lightest_ink=127))
     return np.asarray(image.convert("L"))
 
 
@@ -117,7 +117,7 @@ def _ink(levels: np.ndarray, is_cropped: bool) -> np.ndarray | None:
 
 
 def _without_ruling(ink: np.ndarray) -> np.ndarray:
-    """Take away lines that run across most of the picture, as a digit's do not. They may slope."""
+    """Take away lines that run across most of the image, as a digit's do not. They may slope."""
     (height, width), sharpest = ink.shape, 0.0
     rows, columns = np.ogrid[:height, :width]
     for slope in np.linspace(-0.12, 0.12, 49):
@@ -166,7 +166,7 @@ def _isolated(ink: np.ndarray) -> _Mark | None:
         chosen |= near
     if max(stop - start) < max(5, 0.025 * max(ink.shape)):
         return None
-    fills_picture = (
+    fills_image = (
         max((stop - start) / ink.shape) > 0.75
         and min(*(start / ink.shape), *(1 - stop / ink.shape)) < 0.03
     )
@@ -174,7 +174,7 @@ def _isolated(ink: np.ndarray) -> _Mark | None:
     is_digit = np.r_[False, chosen][marks[box]]
     level = _percentile(ink[box][is_digit], 75)
     alone = np.clip(ink[box] / level, 0, 1) * ndimage.maximum_filter(is_digit, 3)
-    return _Mark(alone, box, bool(fills_picture))
+    return _Mark(alone, box, bool(fills_image))
 
 
 def _with_usual_strokes(digit: np.ndarray) -> np.ndarray:
@@ -215,7 +215,7 @@ def _centred(digit: np.ndarray) -> np.ndarray | None:
 
 
 def _percentile(values: np.ndarray, percent: float) -> float:
-    """The nearest value. On a small picture `np.percentile` takes ten times as long."""
+    """The nearest value. On a small image `np.percentile` takes ten times as long."""
     place = round(percent / 100 * (values.size - 1))
     return float(np.partition(values, place, axis=None)[place])
 

@@ -1,8 +1,8 @@
-"""Pictures: one range of values, one size and one number of channels for the whole set.
+"""Images: one range of values, one size and one number of channels for the whole set.
 
-A picture that comes as the training ones came has their range. One that comes another way, such as
+An image that comes as the training ones came has their range. One that comes another way, such as
 a file to a model that was trained on arrays, has the range that is usual for that way. Nothing
-about a picture is ever decided from the pictures beside it.
+about an image is ever decided from the images beside it.
 """
 
 from typing import Any
@@ -12,14 +12,14 @@ import numpy as np
 from tfraw.config.settings import Settings
 from tfraw.data import rows
 from tfraw.data.dataset import Preprocessing, Source
-from tfraw.data.readers import pictures
+from tfraw.data.readers import images
 from tfraw.errors import TfrawError
 
 _WHITES = (1, 16, 255, 1023, 4095, 16383, 65535)  # that whole pixel values usually run to
 
 
 def fit(source: Source, inputs: Any, settings: Settings) -> dict[str, Any]:
-    """The fields of a `Preprocessing`. Pictures are stored as bytes if that loses nothing."""
+    """The fields of a `Preprocessing`. Images are stored as bytes if that loses nothing."""
     pixel_source = source_of(inputs.dtype, source.origin)
     black, white = settings.pixel_range or _usual_range(inputs, pixel_source)
     as_bytes = (_in_bytes(chunk, black, white) for chunk in rows.chunks(inputs))
@@ -52,14 +52,14 @@ def encode(x: np.ndarray, data: Preprocessing, origin: str) -> np.ndarray:
     (scale,) = data.scale
     is_stored_range = np.all(black == data.black) and np.allclose(white - black, scale, atol=0)
     if is_stored_range and x.dtype == data.dtype == "uint8":
-        return pictures.resized(x, data.shape)
+        return images.resized(x, data.shape)
     if data.pixel_source != "raw":
         _require_near_range(x, black, white)
     if is_stored_range and (x.shape[1:], data.dtype) == (data.shape, "float32"):
         return x.astype(np.float32, copy=False)
     levels = _in_bytes(x, black, white)
     if data.dtype == "uint8" or x.shape[1:] != data.shape:
-        levels = pictures.resized(np.rint(levels.clip(0, 255)).astype(np.uint8), data.shape)
+        levels = images.resized(np.rint(levels.clip(0, 255)).astype(np.uint8), data.shape)
     if data.dtype == "uint8":
         return levels
     return (levels / np.float32(255) * scale + data.black).astype(np.float32, copy=False)
@@ -69,7 +69,7 @@ def _require_near_range(x: np.ndarray, black: Any, white: Any) -> None:
     low, high = _limits(x)
     if np.any((low < 2 * black - white) | (high > 2 * white - black)):
         raise TfrawError(
-            f"a picture has values from {x.min():g} to {x.max():g}, and this model's run from "
+            f"an image has values from {x.min():g} to {x.max():g}, and this model's run from "
             f"{np.min(black):g} to {np.max(white):g}; bring it into that range, or train with "
             "another `pixel_range`"
         )
@@ -88,12 +88,12 @@ def is_whole(values: np.ndarray) -> bool:
 
 
 def looks_like_mnist(sample: np.ndarray) -> bool:
-    """Whether pictures have MNIST's form: ink on black, in a 20 x 20 box, centred by its mass."""
+    """Whether images have MNIST's form: ink on black, in a 20 x 20 box, centred by its mass."""
     if sample.shape[1:] != (28, 28, 1):
         return False
     fits, spans, ink = np.ones(len(sample), bool), [], sample.astype(np.float64) - sample.min()
     for axis in (1, 2):
-        profile = ink.sum(axis=(axis, 3))  # [pictures, 28]
+        profile = ink.sum(axis=(axis, 3))  # [images, 28]
         centre = profile @ np.arange(28) / np.maximum(profile.sum(1), 1e-9)
         fits &= np.abs(centre - 14) <= 0.6
         spans.append(np.count_nonzero(profile, axis=1))
@@ -120,7 +120,7 @@ def _usual_range(inputs: Any, pixel_source: str) -> tuple[float, float]:
 
 
 def _range_of(x: np.ndarray, data: Preprocessing, given: str) -> tuple[Any, Any]:
-    """Black and white: two numbers, or two arrays with a number for each picture."""
+    """Black and white: two numbers, or two arrays with a number for each image."""
     black, white = data.pixel_range or (0, 255)
     if data.pixel_range and given == data.pixel_source:
         return black, white
@@ -146,7 +146,7 @@ def _range_of(x: np.ndarray, data: Preprocessing, given: str) -> tuple[Any, Any]
 
 
 def _limits(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each picture's lowest and highest value."""
+    """Each image's lowest and highest value."""
     return x.min(axis=(1, 2, 3), keepdims=True), x.max(axis=(1, 2, 3), keepdims=True)
 
 

@@ -15,7 +15,7 @@ from tfraw.data.encoders import pixels
 from tfraw.data.readers import labels
 from tfraw.errors import TfrawError
 
-_SMALLEST_SIDE = 8  # of a picture that nothing else marks as one
+_SMALLEST_SIDE = 8  # of an image that nothing else marks as one
 _FORMS = "(inputs, labels), a tf.data.Dataset of such pairs, a dict of either, or a DataFrame"
 
 
@@ -84,7 +84,7 @@ def as_source(splits: dict[str, Examples], request: Request, kind: str | None = 
 
 
 def in_form(x: Any, kind: str, shape: tuple[int, ...] | None, planes: bool | None) -> Any:
-    """Texts, rows of features, [time, features] sequences, or pictures with their channels last."""
+    """Texts, rows of features, [time, features] sequences, or images with their channels last."""
     if kind == "words" and x.dtype.kind in "OSU" and x.ndim == 1:
         return np.array(
             [t.decode("utf-8", "replace") if isinstance(t, bytes) else str(t) for t in x], object
@@ -103,16 +103,14 @@ def in_form(x: Any, kind: str, shape: tuple[int, ...] | None, planes: bool | Non
         example = (*example, 1, 1)[:2] if len(example) < 3 else (example[0], math.prod(example[1:]))
     elif len(example) < 2:
         example = _unflattened(math.prod(example), shape, bool(planes))
-    return rows.mapped(
-        functools.partial(_reshaped, shape=example, is_picture=kind == "pictures"), x
-    )
+    return rows.mapped(functools.partial(_reshaped, shape=example, is_image=kind == "pictures"), x)
 
 
-def _reshaped(x: np.ndarray, shape: tuple[int, ...], is_picture: bool) -> np.ndarray:
+def _reshaped(x: np.ndarray, shape: tuple[int, ...], is_image: bool) -> np.ndarray:
     x = x.reshape(len(x), *shape)
-    if is_picture and x.ndim == 3:
+    if is_image and x.ndim == 3:
         return x[..., None]
-    return np.moveaxis(x, 1, -1) if is_picture and x.shape[1] <= 4 < x.shape[3] else x
+    return np.moveaxis(x, 1, -1) if is_image and x.shape[1] <= 4 < x.shape[3] else x
 
 
 def _kind_of(x: Any, request: Request) -> str:
@@ -122,7 +120,7 @@ def _kind_of(x: Any, request: Request) -> str:
         return "pictures"
     pixels.extremes(sample := rows.spread(x))
     if x.ndim == 2:
-        return "pictures" if are_flat_pictures(sample, request) else "features"
+        return "pictures" if are_flat_images(sample, request) else "features"
     is_large = min(x.shape[1:]) >= _SMALLEST_SIDE
     if x.dtype == np.uint8 or request.hint == "pictures":
         return "pictures"
@@ -134,14 +132,14 @@ def _kind_of(x: Any, request: Request) -> str:
         and (x.shape[1] == x.shape[2] or _has_pixel_values(sample))
     ):
         raise TfrawError(
-            f"examples of shape {list(x.shape[1:])} could be grey pictures, or [time, features]; "
+            f"examples of shape {list(x.shape[1:])} could be grey images, or [time, features]; "
             "choose with `inputs=pictures` or `inputs=sequences`"
         )
     return "sequences"
 
 
-def are_flat_pictures(sample: np.ndarray, request: Request) -> bool:
-    """Rows are pictures if they fill a square, and each value is like the one below it there."""
+def are_flat_images(sample: np.ndarray, request: Request) -> bool:
+    """Rows are images if they fill a square, and each value is like the one below it there."""
     count = sample.shape[1]
     sides = [n for c in (1, 3) if c * (n := math.isqrt(count // c)) ** 2 == count]
     if not sides or sides[0] < _SMALLEST_SIDE or request.hint == "features":
@@ -161,16 +159,14 @@ def _has_pixel_values(sample: np.ndarray, lowest: int = 0) -> bool:
 
 
 def _unflattened(count: int, shape: tuple[int, ...] | None, planes: bool) -> tuple[int, ...]:
-    """The picture that a flat row holds: a run's own, or a square."""
+    """The image that a flat row holds: a run's own, or a square."""
     if shape and count == math.prod(shape) and shape[0] != shape[1]:
         return shape
     if (side := math.isqrt(count)) ** 2 == count:
         return side, side
     if 3 * (side := math.isqrt(count // 3)) ** 2 == count:
         return (3, side, side) if planes else (side, side, 3)
-    raise TfrawError(
-        f"a row of {count:,} values is no square picture; give it its height and width"
-    )
+    raise TfrawError(f"a row of {count:,} values is no square image; give it its height and width")
 
 
 def _is_in_planes(x: Any) -> bool:

@@ -1,4 +1,4 @@
-"""EMNIST stores its pictures transposed, and its labels as numbers that stand for characters."""
+"""EMNIST stores its images transposed, and its labels as numbers that stand for characters."""
 
 import string
 from dataclasses import replace
@@ -38,5 +38,5 @@ def upright(source: Source, variant: str) -> Source:
     )
 
 
-def _transposed(pictures: np.ndarray) -> np.ndarray:
-    return pictures.swapaxes(1, 2)
+def _transposed(images: np.ndarray) -> np.ndarray:
+    return images.swapaxes(1, 2)

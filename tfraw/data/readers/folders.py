@@ -1,4 +1,4 @@
-"""A folder with a subfolder for each class, of pictures or of text files."""
+"""A folder with a subfolder for each class, of images or of text files."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from tfraw import memory
 from tfraw.data import splitting
 from tfraw.data.dataset import Caution, Examples, Request, Source
 from tfraw.data.encoders import tokens
-from tfraw.data.readers import picture_files, pictures
+from tfraw.data.readers import image_files, images
 from tfraw.errors import TfrawError, listed
 
 _UNLABELLED = ("unsup", "unsupervised", "unlabeled", "unlabelled")
@@ -25,10 +25,10 @@ def read(root: Path, request: Request) -> Source:
         for name, top in _split_folders(root, is_unlabelled, request.asks, notes).items()
     }
     everything = [path for classes in found.values() for each in classes.values() for path in each]
-    is_text = request.kind == "words" or not with_suffix(everything, pictures.SUFFIXES)
-    suffixes = (".txt",) if is_text else pictures.SUFFIXES
+    is_text = request.kind == "words" or not with_suffix(everything, images.SUFFIXES)
+    suffixes = (".txt",) if is_text else images.SUFFIXES
     if strays := len(everything) - len(with_suffix(everything, suffixes)):
-        notes.append(f"passed over {strays:,} files that are not {('pictures', 'texts')[is_text]}")
+        notes.append(f"passed over {strays:,} files that are not {('images', 'texts')[is_text]}")
 
     splits, learnt = {}, request.like.classes if request.like else ()
     for name, classes in found.items():
@@ -51,11 +51,11 @@ def read(root: Path, request: Request) -> Source:
         inside = listed(sorted(path.name for path in root.iterdir()), 5) or "nothing"
         raise TfrawError(
             f"{root} holds {inside}; expected IDX files, or a subfolder of "
-            f"{'.txt files' if request.kind == 'words' else 'pictures or .txt files'} for each "
+            f"{'.txt files' if request.kind == 'words' else 'images or .txt files'} for each "
             "class. For a table, name the file itself"
         )
     if not is_text:
-        return picture_files.read(splits, request, list(map(Caution, notes)))
+        return image_files.read(splits, request, list(map(Caution, notes)))
     size = sum(path.stat().st_size for split in splits.values() for path in split.inputs)
     memory.require_for_data(size, f"the text in {root}", "set `max_examples`")
     for name, split in splits.items():

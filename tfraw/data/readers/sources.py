@@ -7,7 +7,7 @@ from typing import Any
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import Request, Source
 from tfraw.data.encoders import tokens
-from tfraw.data.readers import arrays, folders, idx, npz, pictures
+from tfraw.data.readers import arrays, folders, idx, images, npz
 from tfraw.data.readers.tables import layout
 from tfraw.errors import TfrawError
 
@@ -85,7 +85,7 @@ def is_table(settings: Settings, in_memory: Any = None) -> bool:
     if in_memory is not None:
         parts = in_memory.values() if isinstance(in_memory, dict) else [in_memory]
         return any(arrays.is_frame(p[0] if isinstance(p, tuple | list) else p) for p in parts)
-    path, others = _path_of(settings), (".npz", ".npy", *_ARCHIVES, *pictures.SUFFIXES)
+    path, others = _path_of(settings), (".npz", ".npy", *_ARCHIVES, *images.SUFFIXES)
     return settings.dataset != "mnist" and path.is_file() and path.suffix.lower() not in others
 
 

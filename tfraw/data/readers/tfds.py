@@ -1,4 +1,4 @@
-"""Picture and text classification sets from tensorflow-datasets."""
+"""Image and text classification sets from tensorflow-datasets."""
 
 import contextlib
 import functools
@@ -15,7 +15,7 @@ import tensorflow_datasets as tfds
 
 from tfraw.data import cache, splitting
 from tfraw.data.dataset import Examples, Request, Source
-from tfraw.data.readers import arrays, emnist, pictures
+from tfraw.data.readers import arrays, emnist, images
 from tfraw.errors import TfrawError, unknown
 
 
@@ -54,7 +54,7 @@ def read(name: str, request: Request) -> Source:
         stream = stream.map(lambda example: example[input_key])
         if isinstance(builder.info.features[input_key], tfds.features.Image):
             sample = [x.shape for x in stream.take(min(200, int(keep.sum())))]
-            shape = shape or pictures.common_shape(sample, request.settings.image_size)
+            shape = shape or images.common_shape(sample, request.settings.image_size)
             inputs = cache.decoded(
                 f"{builder.data_dir} {theirs} {shape}",
                 functools.partial(_version, builder, keep),
@@ -85,8 +85,7 @@ def _keys(builder: Any, name: str) -> tuple[str, str]:
     if len(inputs) == len(labels) == 1:
         return inputs[0], labels[0]
     raise TfrawError(
-        f"{name} is not a picture or text classification set: "
-        f"its features are {', '.join(features)}"
+        f"{name} is not an image or text classification set: its features are {', '.join(features)}"
     )
 
 
@@ -126,8 +125,8 @@ def _version(builder: Any, keep: np.ndarray) -> Any:
 
 
 def _drain(stream: Any, keep: np.ndarray, shape: tuple[int, ...] | None) -> Iterator[np.ndarray]:
-    """Pictures that all have one shape, and texts, come in batches; the others one by one."""
+    """Images that all have one shape, and texts, come in batches; the others one by one."""
     size = 256 if stream.element_spec.shape.is_fully_defined() else 1
     for number, batch in enumerate(stream.batch(size).prefetch(2).as_numpy_iterator()):
         if len(batch := batch[keep[number * size : (number + 1) * size]]):
-            yield pictures.resized(batch, shape) if shape else batch
+            yield images.resized(batch, shape) if shape else batch

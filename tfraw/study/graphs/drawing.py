@@ -1,4 +1,4 @@
-"""A graph's operations as a listing, a Graphviz picture or a GraphDef file."""
+"""A graph's operations as a listing, a Graphviz image or a GraphDef file."""
 
 import json
 import re
@@ -58,7 +58,7 @@ def write(path: Path, text: str, operations: list[Operation], definition: Any) -
     if suffix == ".svg" and not shutil.which("dot"):
         path, suffix = new_file(path.with_suffix(".dot")), ".dot"
         warnings.warn(
-            "Graphviz is not installed, so the picture is left as DOT source",
+            "Graphviz is not installed, so the image is left as DOT source",
             TfrawWarning,
             stacklevel=3,
         )

@@ -120,8 +120,8 @@ def _receptive_field(kernel: tf.Operation, box: Box) -> Box | None:
         if (box := boxes.get(operation.name, ())) and not operation.inputs:
             return box if operation.type == "Placeholder" else None
         is_window = operation.type in _WINDOWS
-        pictures = [x for x in operation.inputs[: 1 if is_window else None] if x.shape.rank == 4]
-        for x in pictures if box else ():
+        images = [x for x in operation.inputs[: 1 if is_window else None] if x.shape.rank == 4]
+        for x in images if box else ():
             if not is_window and x.shape[1:3] != operation.outputs[0].shape[1:3]:
                 return None
             read = _read_by(operation, box) if is_window else box

@@ -126,8 +126,8 @@ def app_of(viewer: Viewer) -> flask.Flask:
         with lock:
             viewer.follow()
         folder = viewer.run.folder
-        picture = drawn_curves(len(folder.read_metrics()))
-        return {"step": viewer.run.step, "finished": bool(folder.read_result()), "curves": picture}
+        image = drawn_curves(len(folder.read_metrics()))
+        return {"step": viewer.run.step, "finished": bool(folder.read_result()), "curves": image}
 
     for kind in (TfrawError, msgspec.DecodeError, binascii.Error):
         app.register_error_handler(kind, lambda error: {"error": str(error)})

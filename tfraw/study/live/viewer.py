@@ -32,12 +32,12 @@ Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 class Question:
     """One of the first four is the input."""
 
-    picture: str | None = None  # a file's bytes, in base 64
+    image: str | None = None  # a file's bytes, in base 64
     text: str | None = None
     cells: list[str] | None = None
     row: Place | None = None  # of the validation examples
     target: Place | None = None  # a class, to see the gradients of its loss
-    op: str = ""  # whose number to open: the one at `index`, or at a `point` of its picture
+    op: str = ""  # whose number to open: the one at `index`, or at a `point` of its image
     index: tuple[int, ...] = ()
     point: tuple[Fraction, Fraction] | None = None
 
@@ -114,8 +114,8 @@ class Viewer:
                 output = self.record(x[None], 0, -1)[name].output[0]
                 index = figures.index_at(output[: self._length(x)].shape, *question.point)
             working = self.arithmetic.of(x, name, index)
-        picture = figures.of_picture(x) if working.field and x.ndim == 3 else None
-        return {"name": name, "index": list(index), "working": working, "picture": picture}
+        image = figures.of_pixels(x) if working.field and x.ndim == 3 else None
+        return {"name": name, "index": list(index), "working": working, "image": image}
 
     def _length(self, x: np.ndarray) -> int | None:
         return max(1, int(np.count_nonzero(x))) if self.data.is_text else None
@@ -136,16 +136,16 @@ class Viewer:
             return np.pad(ids, (0, data.shape[0] - len(ids)))
         if question.cells and data.kind == "features":
             return self._read(_as_row(question.cells, data), "")
-        if question.picture is not None:
+        if question.image is not None:
             with scratch.folder() as folder:  # as a file, it meets all of `predict`'s checks
-                (path := folder / "upload.png").write_bytes(base64.b64decode(question.picture))
+                (path := folder / "upload.png").write_bytes(base64.b64decode(question.image))
                 return self._read(path, str(path))
         raise TfrawError("give it an input, or pick an example")
 
     def _read(self, given: Any, path: str) -> np.ndarray:
         item = next(self.reader.items(given))
         if item.problem == BLANK:
-            raise TfrawError("the picture is blank; draw a digit")
+            raise TfrawError("the image is blank; draw a digit")
         if item.example is None:
             raise TfrawError(str(item.problem).replace(path or "the array", "the input"))
         return item.example

@@ -1,4 +1,4 @@
-"""The report's pictures, each as a data URI, so that the page needs no other file."""
+"""The report's images, each as a data URI, so that the page needs no other file."""
 
 import base64
 import io
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 from PIL import Image
 
-from tfraw.data.readers import pictures
+from tfraw.data.readers import images
 from tfraw.study.curves import draw_line, dress
 
 _MOST_TILES, _LARGEST_TILE, _MOST_UNITS, _COLUMNS, _GAP = 32, 32, 1024, 16, 2
@@ -30,8 +30,8 @@ def of_image(image: Image.Image) -> str:
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def of_picture(picture: np.ndarray) -> str:
-    image = pictures.viewable(picture)
+def of_pixels(image: np.ndarray) -> str:
+    image = images.viewable(image)
     image.thumbnail((96, 96))
     return of_image(image)
 
@@ -74,7 +74,7 @@ def heat(values: np.ndarray, signed: bool | None = None, top: float | None = Non
 
 
 def tiled(tiles: Sequence[Image.Image], gap: int = _GAP) -> str:
-    """Small pictures of one size in a grid, with gaps between them."""
+    """Small images of one size in a grid, with gaps between them."""
     zoom, across, down = _grid(tiles[0].size, len(tiles))
     width, height = (side * zoom for side in tiles[0].size)
     sheet = Image.new("RGB", (across * (width + gap), down * (height + gap)), "white")
@@ -106,7 +106,7 @@ def activations(output: np.ndarray) -> str:
 
 
 def index_at(shape: Sequence[int], x: float, y: float) -> tuple[int, ...]:
-    """The value at a point of `activations`' picture. `x` and `y` run from 0 up to 1."""
+    """The value at a point of `activations`' image. `x` and `y` run from 0 up to 1."""
     if len(shape) == 2:
         return int(y * min(64, shape[0])), int(x * min(128, shape[1]))
     if len(shape) != 3:
@@ -132,7 +132,7 @@ def filters(kernel: np.ndarray) -> str:
     """A [height, width, channels, filters] kernel, a tile for each filter."""
     each = np.moveaxis(kernel, -1, 0)[: 2 * _MOST_TILES]
     if kernel.shape[2] == 3:
-        return tiled([pictures.viewable(one) for one in each], gap=5)
+        return tiled([images.viewable(one) for one in each], gap=5)
     return tiled([heat(one.mean(-1), signed=True) for one in each], gap=5)
 
 
@@ -142,10 +142,10 @@ def heads(weights: np.ndarray) -> list[str]:
 
 
 def code_map(codes: np.ndarray, batch: np.ndarray, side: int = 640) -> str:
-    """Each picture at the place of its code, along the codes' two principal components."""
+    """Each image at the place of its code, along the codes' two principal components."""
     places = np.linalg.svd(codes - codes.mean(0), full_matrices=False)[0][:, :2]
     places = (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-9) * (side - 28)
     sheet = Image.new("RGB", (side, side), "#f6f8fb")
-    for picture, (x, y) in zip(batch, places, strict=True):
-        sheet.paste(pictures.viewable(picture).resize((28, 28)), (int(x), int(y)))
+    for image, (x, y) in zip(batch, places, strict=True):
+        sheet.paste(images.viewable(image).resize((28, 28)), (int(x), int(y)))
     return of_image(sheet.quantize(64, Image.Quantize.FASTOCTREE))

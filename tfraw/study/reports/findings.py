@@ -23,7 +23,7 @@ _UNSHOWN = ("scaling", "flatten", "Reshape")
 
 @dataclass(frozen=True)
 class Example:
-    picture: str | None
+    image: str | None
     tokens: list[str]
     cells: dict[str, str]  # of a row of features
     label: str
@@ -37,9 +37,9 @@ class Journey:
     """One example, followed through the network."""
 
     example: Example
-    stops: list[tuple[str, list[int], str]]  # an op's name, its output's shape, and its picture
+    stops: list[tuple[str, list[int], str]]  # an op's name, its output's shape, and its image
     probabilities: list[tuple[str, float]]
-    saliency_picture: str | None
+    saliency_image: str | None
     saliency: list[tuple[str, float]]  # of tokens or features, from 0 to 1
 
 
@@ -59,9 +59,9 @@ class Findings:
     mistakes: list[Example]
     journeys: list[Journey]
     health: list[Health]
-    gates: list[tuple[str, str]]  # a gate's name and its picture
+    gates: list[tuple[str, str]]  # a gate's name and its image
     through_time: str | None
-    attention: list[tuple[str, list[str]]]  # a layer's name, and a picture for each head
+    attention: list[tuple[str, list[str]]]  # a layer's name, and an image for each head
     code_map: str | None
 
 
@@ -80,8 +80,8 @@ def find(run: Run, split: Split) -> Findings:
     def example(row: int) -> Example:
         return example_of(run, split.inputs[row], answers[row], targets[row])
 
-    is_pictures = data.kind == "pictures"
-    fitting = 160_000 // split.inputs[0].size if is_pictures else 2 * run.settings.batch_size
+    is_images = data.kind == "pictures"
+    fitting = 160_000 // split.inputs[0].size if is_images else 2 * run.settings.batch_size
     count = max(len(followed), min(_RECORDED, fitting))
     batch = split.inputs[list(dict.fromkeys([*followed, *typical]))[:count] or [0]]
     recorded = record_batch(LoadedModel(run.network, run.dataset), batch, inside=INNER)
@@ -109,20 +109,20 @@ def find(run: Run, split: Split) -> Findings:
 
 def example_of(run: Run, inputs: np.ndarray, answer: np.ndarray, target: Any = None) -> Example:
     data, task = run.preprocessing, run.task
-    picture = figures.of_picture(inputs) if data.kind == "pictures" else None
-    picture = figures.of_image(figures.heat(inputs.T)) if data.kind == "sequences" else picture
+    image = figures.of_pixels(inputs) if data.kind == "pictures" else None
+    image = figures.of_image(figures.heat(inputs.T)) if data.kind == "sequences" else image
     cells = features.decoded(inputs, data)[:_COLUMNS] if data.kind == "features" else []
     tokens = [f"{name}={cell} " for name, cell, _ in cells] or tokens_of(inputs, data)
-    drawn, said = task.picture_of(answer), task.prediction(answer)
+    drawn, said = task.image_of(answer), task.prediction(answer)
     guess = said.get("label") or ", ".join(f"{value:.4g}" for value in answer if drawn is None)
     return Example(
-        picture,
+        image,
         tokens,
         {name: cell for name, cell, _ in cells},
         "" if target is None else visible(task.text_of(target)),
         visible(guess),
         said.get("probability"),
-        None if drawn is None else figures.of_picture(drawn),
+        None if drawn is None else figures.of_pixels(drawn),
     )
 
 
@@ -187,12 +187,12 @@ def journey_of(
     if data.kind == "features":  # a column of words is several inputs
         size = np.array([size[place].max() for *_, place in features.decoded(size, data)])
     size = gradient.T if data.kind == "sequences" else size
-    picture = figures.of_image(figures.heat(size)) if example.picture else None
+    image = figures.of_image(figures.heat(size)) if example.image else None
     shares = (size / (size.max() or 1)).tolist()
-    saliency = list(zip(example.tokens, shares, strict=False))  # a picture has no tokens
+    saliency = list(zip(example.tokens, shares, strict=False))  # an image has no tokens
     chances = sorted(zip(data.classes, answer.tolist(), strict=False), key=lambda pair: -pair[1])
     likeliest = [(visible(label), chance) for label, chance in chances[:5]]
-    return Journey(example, stops, likeliest, picture, saliency)
+    return Journey(example, stops, likeliest, image, saliency)
 
 
 def _code_map(recorded: dict[str, Recorded], batch: np.ndarray) -> str | None:

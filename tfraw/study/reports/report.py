@@ -122,7 +122,7 @@ def _scatter(run: Run, score: Score) -> dict[str, Any]:
 
 
 def _first_filters(run: Run) -> str | None:
-    """The first kernel as pictures, if it is a convolution's or has a weight for every pixel."""
+    """The first kernel as images, if it is a convolution's or has a weight for every pixel."""
     shape = run.preprocessing.shape
     kernel = next((v.numpy() for v in run.network.trainable.values() if len(v.shape) > 1), None)
     if kernel is None or run.preprocessing.kind != "pictures":

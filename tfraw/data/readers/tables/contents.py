@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from tfraw.data.readers import pictures
+from tfraw.data.readers import images
 from tfraw.data.readers.tables.cells import Column
 from tfraw.data.readers.tables.layout import LABEL_NAMES, TEXT_NAMES, key
 
@@ -26,7 +26,7 @@ def content_of(column: Column) -> str:
     cells = [cell for cell in column.words[column.codes[:300]] if cell] or [""]
     if all(re.fullmatch(r"(\d+ +){63,}\d+", cell) for cell in cells):
         return "pixels"
-    if np.mean([cell.lower().endswith(pictures.SUFFIXES) for cell in cells]) > 0.9:
+    if np.mean([cell.lower().endswith(images.SUFFIXES) for cell in cells]) > 0.9:
         return "paths"
     is_varied = len(set(cells)) > min(20, len(cells) / 2)
     return (

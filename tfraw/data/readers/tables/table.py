@@ -9,7 +9,7 @@ import numpy as np
 
 from tfraw.data import splitting
 from tfraw.data.dataset import Examples, Request, Source, TableForm
-from tfraw.data.readers import arrays, folders, picture_files, pictures
+from tfraw.data.readers import arrays, folders, image_files, images
 from tfraw.data.readers.tables import checks, contents, files, matching, roles, targets
 from tfraw.data.readers.tables.cells import Column, Table
 from tfraw.data.readers.tables.layout import key
@@ -121,7 +121,7 @@ def _as_source(splits: dict[str, Examples], request: Request) -> Source:
     if isinstance(inputs[0], Path):
         for name, split in splits.items():
             splits[name] = split.take(splitting.kept(split.labels, request.settings))
-        return picture_files.read(splits, request, [])
+        return image_files.read(splits, request, [])
     kind = "pictures" if inputs.ndim > 1 else "words"
     return replace(arrays.as_source(splits, request, kind), origin="table")
 
@@ -132,7 +132,7 @@ def _are_pixels(table: Table, columns: list[Column], request: Request) -> bool:
     is_said = request.hint != "features" and columns[0].name.lower().startswith(("pix", "px"))
     sample = np.column_stack([c.values[c.codes[:: 1 + len(table) // 500]] for c in columns])
     hinted = replace(request, hint="pictures") if is_said else request
-    return bool(np.isfinite(sample).all()) and arrays.are_flat_pictures(sample, hinted)
+    return bool(np.isfinite(sample).all()) and arrays.are_flat_images(sample, hinted)
 
 
 def _found(table: Table, column: Column, folder: Path) -> np.ndarray:
@@ -140,7 +140,7 @@ def _found(table: Table, column: Column, folder: Path) -> np.ndarray:
     paths = [folder / cell.replace("\\", "/") for cell in column.texts()]
     if not all(path.is_file() for path in paths):
         below = defaultdict(list)
-        for file in folders.with_suffix(folders.files_in(folder), pictures.SUFFIXES):
+        for file in folders.with_suffix(folders.files_in(folder), images.SUFFIXES):
             below[file.name].append(file)
             below[file.stem].append(file)
         paths = [p if p.is_file() or len(below[p.name]) != 1 else below[p.name][0] for p in paths]

@@ -58,13 +58,13 @@ function upload(file) {
   const most = Number(byId("file").dataset.most) * 0.7; // base 64 is a third longer
   if (file.size > most) return say(`That file is over ${Math.floor(most / 1e6)} MB; shrink it.`);
   const reader = new FileReader();
-  reader.onload = () => show({ picture: reader.result.split(",")[1] });
+  reader.onload = () => show({ image: reader.result.split(",")[1] });
   reader.readAsDataURL(file);
 }
 
 function letDraw(canvas) {
   const pen = canvas.getContext("2d");
-  // The network gets 28 x 28, and a digit is found far sooner in a small picture.
+  // The network gets 28 x 28, and a digit is found far sooner in a small image.
   const small = Object.assign(document.createElement("canvas"), { width: 140, height: 140 });
   const strokes = [];
   let stroke = null;
@@ -78,7 +78,7 @@ function letDraw(canvas) {
       pen.stroke();
     }
     small.getContext("2d").drawImage(canvas, 0, 0, small.width, small.height);
-    show({ picture: small.toDataURL().split(",")[1] });
+    show({ image: small.toDataURL().split(",")[1] });
   }
   function extend(event) {
     const scale = canvas.width / canvas.clientWidth;

@@ -1,4 +1,4 @@
-"""Open picture files as people have them, and bring pictures to one size and number of channels."""
+"""Open image files as people have them, and bring images to one size and number of channels."""
 
 import math
 import warnings
@@ -20,11 +20,11 @@ SUFFIXES = (
     *(".webp", ".pgm", ".ppm", ".pbm", ".heic"),
 )
 MOST_PIXELS = 120_000_000
-SEARCHED_SIDE = 640  # a larger picture is searched for a digit at this size
+SEARCHED_SIDE = 640  # a larger image is searched for a digit at this size
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _KEPT_SIDE, _SHRUNK_SIDE = 256, 64
 
-# Of large pictures, and of odd EXIF data. Threads cannot share `catch_warnings`.
+# Of large images, and of odd EXIF data. Threads cannot share `catch_warnings`.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
 
@@ -41,7 +41,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise too_large from None
     except UnidentifiedImageError:
         raise TfrawError(
-            f"{path} is damaged, or is not a picture in one of: {', '.join(_FORMATS)}"
+            f"{path} is damaged, or is not an image in one of: {', '.join(_FORMATS)}"
         ) from None
     except TfrawError:
         raise
@@ -67,7 +67,7 @@ def measure(path: Path) -> Header:
 
 
 def load(given: Path | Image.Image, side: int, keeps_depth: bool = False) -> Image.Image:
-    """The picture upright: L, LA, RGB or RGBA; or F, unscaled. A JPEG may shrink towards `side`."""
+    """The image upright: L, LA, RGB or RGBA; or F, unscaled. A JPEG may shrink towards `side`."""
     with _opened(given) if isinstance(given, Path) else nullcontext(given) as image:
         if isinstance(given, Path):
             image.draft(None, (2 * side, 2 * side))
@@ -108,40 +108,37 @@ def fitted(image: Image.Image, shape: Sequence[int], background: str = "white") 
     height, width, channels = shape
     if channels not in _MODES:
         raise TfrawError(
-            f"the model takes {channels} channels, and a picture has 1 to 4; "
-            "pass arrays from Python"
+            f"the model takes {channels} channels, and an image has 1 to 4; pass arrays from Python"
         )
     image = image if channels in (2, 4) else on_background(image, background)
     image = image if image.mode == "F" else image.convert(_MODES[channels])
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)
 
 
-def resized(pictures: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """A batch of pictures, as bytes, in another shape."""
-    if pictures.shape[1:] == tuple(shape):
-        return pictures
-    if pictures.shape[-1] not in _MODES:
-        raise TfrawError(
-            f"pictures of shape {list(pictures.shape[1:])} cannot become {list(shape)}"
-        )
-    what = f"{len(pictures):,} pictures of shape {list(shape)}"
-    memory.require_for_data(len(pictures) * math.prod(shape), what, "lower `image_size`")
-    return np.stack([fitted(from_array(picture), shape) for picture in pictures])
+def resized(images: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """A batch of images, as bytes, in another shape."""
+    if images.shape[1:] == tuple(shape):
+        return images
+    if images.shape[-1] not in _MODES:
+        raise TfrawError(f"images of shape {list(images.shape[1:])} cannot become {list(shape)}")
+    what = f"{len(images):,} images of shape {list(shape)}"
+    memory.require_for_data(len(images) * math.prod(shape), what, "lower `image_size`")
+    return np.stack([fitted(from_array(image), shape) for image in images])
 
 
-def from_array(picture: np.ndarray) -> Image.Image:
-    return Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture)
+def from_array(image: np.ndarray) -> Image.Image:
+    return Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image)
 
 
-def viewable(picture: np.ndarray) -> Image.Image:
-    """Any [height, width, channels] array as a picture; floats are stretched over 0 to 255."""
-    if picture.dtype != np.uint8:
-        picture = np.rint(255 * (picture - picture.min()) / (np.ptp(picture) or 1)).astype(np.uint8)
-    return from_array(picture[..., : 3 if picture.shape[-1] >= 3 else 1])
+def viewable(image: np.ndarray) -> Image.Image:
+    """Any [height, width, channels] array as an image; floats are stretched over 0 to 255."""
+    if image.dtype != np.uint8:
+        image = np.rint(255 * (image - image.min()) / (np.ptp(image) or 1)).astype(np.uint8)
+    return from_array(image[..., : 3 if image.shape[-1] >= 3 else 1])
 
 
 def common_shape(shapes: Sequence[Sequence[int]], image_size: int | None) -> tuple[int, int, int]:
-    """The shape to read a set of pictures in: their own, if they share one and it is small."""
+    """The shape to read a set of images in: their own, if they share one and it is small."""
     sides, channels = np.array(shapes)[:, :2], max(shape[2] for shape in shapes)
     if image_size:
         return image_size, image_size, channels
