@@ -71,8 +71,7 @@ def test_every_score_has_its_baseline_and_interval(command, mlp_run):
     assert result["baseline_accuracy"] == 0.1135  # the share of ones
     low, high = result["test_interval"]
     assert (
-        f"{low:#.4g} to {high:#.4g}; always the usual answer scores 0.1135"
-        in command("evaluate", mlp_run).out
+        f"{low:#.4g} to {high:#.4g}; the baseline scores 0.1135" in command("evaluate", mlp_run).out
     )
 
 

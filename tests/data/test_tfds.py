@@ -68,7 +68,7 @@ def test_a_wrong_name_is_explained(tmp_path, name, message):
 def test_other_sets_through_their_real_builders(
     tmp_path, monkeypatch, name, key, example, labels, classes
 ):
-    """Only the download is replaced, by a few made-up examples."""
+    """Only the download is replaced, by a few dummy examples."""
     builder = type(tfds.builder(name, data_dir=tmp_path))
     extra = {"id": "x"} if name == "cifar10" else {}
 

@@ -25,7 +25,7 @@ COMMANDS = {
     "train": "train a network (the default command)",
     "models": "list the networks and their recipes",
     "evaluate": "a run's loss and metric; of classes, precision, recall and confusion",
-    "predict": "a run's answers for images, folders, tables or texts",
+    "predict": "a run's predictions for images, folders, tables or texts",
     "generate": "write text with a character model",
     "export": "write a run as SavedModel, TFLite, ONNX or .npz",
     "summary": "a network's shapes, parameters and costs, op by op",

@@ -45,7 +45,7 @@ def show(scores: Any) -> None:
         terminal.say_table(["", *labels], counts, "l")
         terminal.say()
     terminal.say(f"{scores.examples:,} examples, with the weights of step {scores.step}")
-    terminal.say(terminal.worth(scores.baseline, scores.interval, scores.examples))
+    terminal.say(terminal.describe_score(scores.baseline, scores.interval, scores.examples))
     terminal.say_trained_on(scores.trained_on)
     prefix = "" if scores.split == "all" else f"{scores.split} "
     for name, form in (("loss", ".4f"), ("r2", ".4f"), ("rmse", "#.4g"), ("accuracy", ".4f")):

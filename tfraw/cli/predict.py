@@ -1,4 +1,4 @@
-"""A run's answers for images, folders of them, the rows of a table, or texts.
+"""A run's predictions for images, folders of them, the rows of a table, or texts.
 
   tfraw predict runs/cnn-1 my_digit.jpg more_digits/ --sheet=seen.png
   tfraw predict runs/cnn-1 test.csv --submission=submission.csv
@@ -48,14 +48,14 @@ def show(predictions: _Predictions) -> None:
         chance = "" if each.probability is None else f"\t{each.probability:.4f}"
         if not _failures([each]):
             name = terminal.printable(each.input, keep="")
-            lines.append(f"{name}\t{each.error or _short(each.answer, each.value)}{chance}")
+            lines.append(f"{name}\t{each.error or _short(each.text, each.value)}{chance}")
     if lines:
         terminal.say("\n".join(lines))
 
 
-def _short(answer: str, value: Any) -> str:
+def _short(text: str, value: Any) -> str:
     is_long = isinstance(value, list) and len(value) > 50
-    return f"{len(value):,} values; see --sheet or --json" if is_long else answer
+    return f"{len(value):,} values; see --sheet or --json" if is_long else text
 
 
 def has_failed(predictions: list[Any]) -> bool:

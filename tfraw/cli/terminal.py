@@ -28,9 +28,9 @@ def printable(text: object, keep: str = "\n") -> str:
     return text.translate({ord(c): ascii(c)[1:-1] for c in controls})
 
 
-def worth(baseline: float | None, interval: tuple[float, float], examples: int) -> str:
-    """What a test score is worth."""
-    guess = "" if baseline is None else f"; always the usual answer scores {baseline:#.4g}"
+def describe_score(baseline: float | None, interval: tuple[float, float], examples: int) -> str:
+    """A test score's confidence interval, and its baseline."""
+    guess = "" if baseline is None else f"; the baseline scores {baseline:#.4g}"
     low, high = (f"{limit:#.4g}" for limit in interval)
     return f"on {examples:,} examples, the score's 95% interval is {low} to {high}{guess}"
 

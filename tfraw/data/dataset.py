@@ -165,7 +165,7 @@ class Preprocessing:
         )
         return all(getattr(self, name) == getattr(other, name) for name in names)
 
-    def made_up(self, count: int) -> np.ndarray:
+    def dummy_inputs(self, count: int) -> np.ndarray:
         """Random inputs of the right form, for work that needs no real data."""
         random, shape = np.random.default_rng(count), (count, *self.shape)
         if not self.is_text:
@@ -176,9 +176,9 @@ class Preprocessing:
             ids[1:] *= np.arange(shape[1]) < random.integers(shape[1], size=[count - 1, 1])
         return ids
 
-    def made_up_split(self, count: int) -> Split:
+    def dummy_split(self, count: int) -> Split:
         outputs = np.random.default_rng(0).random([count, *self.task.output_shape], np.float32)
-        return Split(self.made_up(count), self.task.predict(outputs))
+        return Split(self.dummy_inputs(count), self.task.predict(outputs))
 
 
 @dataclass(frozen=True)

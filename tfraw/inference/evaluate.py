@@ -27,7 +27,9 @@ class Evaluation:
     confusion: list[list[int]] = field(default_factory=list)
     rmse: float | None = None
     r2: float | None = None
-    baseline: float | None = None  # the metric of always giving the training split's usual answer
+    baseline: float | None = (
+        None  # the metric of the training split's majority class, or of its mean
+    )
     interval: tuple[float, float] | None = None  # of the metric, with 95% confidence
     trained_on: float | None = None  # the share of these inputs that training had too, if any
 

@@ -1,4 +1,4 @@
-"""Write a trained network for other runtimes, and prove in each that it gives the same answers."""
+"""Write a trained network for other runtimes, and prove in each that it gives the same outputs."""
 
 import inspect
 import json
@@ -19,8 +19,8 @@ from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.outputs import new_file
 from tfraw.training.network import Network
 
-Runtime = Callable[[np.ndarray], np.ndarray]  # from a batch to its answers
-_TOLERANCE = 1e-3  # of the largest answer
+Runtime = Callable[[np.ndarray], np.ndarray]  # from a batch to its outputs
+_TOLERANCE = 1e-3  # of the largest output
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Export:
     format: str
     output: Path
     description: Path  # JSON: the classes, the input, and any vocabulary
-    largest_difference: float  # from the model's own answers, in the format's own runtime
+    largest_difference: float  # from the model's own outputs, in the format's own runtime
 
 
 def export(
@@ -58,10 +58,10 @@ def export(
         draft = drafts / "model"
         try:
             runtime = _WRITERS[format](network, draft)
-            batches = [run.preprocessing.made_up(count) for count in (1, 5)]
+            batches = [run.preprocessing.dummy_inputs(count) for count in (1, 5)]
             with tf.device("CPU"):  # a GPU's float32 products are too coarse to judge by
                 found = np.concatenate([runtime(x) for x in batches])
-                expected = np.concatenate([network.task.answer(network(x)) for x in batches])
+                expected = np.concatenate([network.task.postprocess(network(x)) for x in batches])
         except Exception as error:  # the converters raise all kinds, for an op that they lack
             raise TfrawError(
                 f"cannot export this model as {format}", str(error).strip()[:400]
@@ -84,7 +84,7 @@ def _serving(network: Network) -> tf.Module:
 
     @tf.function(input_signature=[network.input_spec()], autograph=False)
     def serve(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {network.task.answer_name: network.task.answer(network(inputs))}
+        return {network.task.output_name: network.task.postprocess(network(inputs))}
 
     module.serve = serve
     return module
@@ -97,7 +97,7 @@ def _saved_model(network: Network, path: Path) -> Runtime:
 
     def run(x: np.ndarray) -> np.ndarray:
         outputs = loaded.signatures["serving_default"](inputs=tf.constant(x))
-        return outputs[network.task.answer_name].numpy()
+        return outputs[network.task.output_name].numpy()
 
     return run
 
@@ -108,7 +108,7 @@ def _tflite(network: Network, path: Path) -> Runtime:
     _saved_model(network, source := path.with_name(f"{path.name}.source"))
     path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(source)).convert())
     runner = Interpreter(model_content=path.read_bytes()).get_signature_runner()
-    return lambda x: runner(inputs=x)[network.task.answer_name]
+    return lambda x: runner(inputs=x)[network.task.output_name]
 
 
 def _onnx(network: Network, path: Path) -> Runtime:
@@ -119,7 +119,7 @@ def _onnx(network: Network, path: Path) -> Runtime:
         _serving(network).serve, [network.input_spec()], opset=17, output_path=str(path)
     )
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    return lambda x: session.run([network.task.answer_name], {"inputs": x})[0]
+    return lambda x: session.run([network.task.output_name], {"inputs": x})[0]
 
 
 def _npz(network: Network, path: Path) -> Runtime:
@@ -128,7 +128,7 @@ def _npz(network: Network, path: Path) -> Runtime:
     with np.load(path) as saved:
         for name, variable in network.variables.items():
             np.testing.assert_array_equal(saved[name], variable.numpy())
-    return lambda x: network.task.answer(network(x)).numpy()  # the weights are the very same
+    return lambda x: network.task.postprocess(network(x)).numpy()  # the weights are the very same
 
 
 _WRITERS = {"saved_model": _saved_model, "tflite": _tflite, "onnx": _onnx, "npz": _npz}
@@ -140,7 +140,7 @@ def _described(run: Run) -> dict[str, Any]:
         "model": run.settings.model,
         "step": run.step,
         "input": {"name": "inputs", "dtype": data.dtype, "shape": [None, *data.shape]},
-        "output": run.task.answer_name,
+        "output": run.task.output_name,
         "classes": data.classes,
         "encoding": inspect.getdoc(Feature) if data.features else None,
         **{

@@ -1,4 +1,4 @@
-"""A trained network's answers for images, folders, tables, texts or arrays."""
+"""A trained network's predictions for images, folders, tables, texts or arrays."""
 
 import csv
 import itertools
@@ -35,7 +35,7 @@ class Prediction:
     error: str | None = None
 
     @property
-    def answer(self) -> str:
+    def text(self) -> str:
         """The label or the value, as text."""
         values = () if self.value is None else np.ravel(self.value)
         return self.label or " ".join(f"{value:.7g}" for value in values)
@@ -70,14 +70,16 @@ def predict(
 
     examples = [item.example for item in items if item.example is not None]
     if data.is_text and (unread := sum(example.max() <= 1 for example in examples)):
-        message = f"texts with no word that the model knows: {unread:,}; their answers mean nothing"
+        message = (
+            f"texts with no word that the model knows: {unread:,}; their predictions mean nothing"
+        )
         warnings.warn(message, TfrawWarning, stacklevel=2)
     outputs = run.evaluator.logits(np.stack(examples)).astype(np.float64) if examples else None
-    answers = iter(() if outputs is None else np.asarray(run.task.answer(outputs)))
+    predicted = iter(() if outputs is None else np.asarray(run.task.postprocess(outputs)))
     predictions = [
         Prediction(item.name, error=item.problem)
         if item.example is None
-        else Prediction(item.name, **run.task.prediction(next(answers)))
+        else Prediction(item.name, **run.task.prediction(next(predicted)))
         for item in items
     ]
     if sheet:
@@ -101,7 +103,7 @@ def _tile(item: Item, prediction: Prediction, task: Task) -> sheets.Tile:
     if (drawn := task.image_of(prediction.value)) is not None:
         return sheets.Tile(name, [item.example, drawn], [])
     lines = [f"{label[:12]}  {chance:.1%}" for label, chance in prediction.guesses.items()]
-    return sheets.Tile(name, [item.example], lines or [prediction.answer])
+    return sheets.Tile(name, [item.example], lines or [prediction.text])
 
 
 def _write_submission(
@@ -119,10 +121,8 @@ def _write_submission(
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(_inert, [id_name, *names]))
         for number, item, prediction in zip(numbers, items, predictions, strict=True):
-            answers = (
-                [prediction.answer] if count == 1 else prediction.answer.split() or [""] * count
-            )
-            writer.writerow(map(_inert, [item.row_id[1] if item.row_id else str(number), *answers]))
+            cells = [prediction.text] if count == 1 else prediction.text.split() or [""] * count
+            writer.writerow(map(_inert, [item.row_id[1] if item.row_id else str(number), *cells]))
 
 
 def _inert(cell: str) -> str:

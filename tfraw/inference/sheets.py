@@ -1,4 +1,4 @@
-"""One image of many examples, each as the network got it, with what it answered."""
+"""One image of many examples, each as the network got it, with its prediction."""
 
 import math
 import os

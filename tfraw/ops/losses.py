@@ -38,7 +38,7 @@ def sparse_cross_entropy(logits: tf.Tensor, labels: tf.Tensor, smoothing: float 
 
 @op
 def binary_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    """The loss of yes-or-no answers, each with a logit of its own: [..., answers] -> [...].
+    """The loss of yes-or-no labels, each with a logit of its own: [..., labels] -> [...].
 
     p = sigmoid(logits)
     y = -mean_k (targets[k] * log(p[k]) + (1 - targets[k]) * log(1 - p[k]))

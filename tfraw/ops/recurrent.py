@@ -93,8 +93,8 @@ def unroll(
         new = step(gates, state)
         if lengths is None:
             return new
-        is_real = (t < lengths)[:, None]
-        return tuple(tf.where(is_real, *pair) for pair in zip(new, state, strict=True))
+        mask = (t < lengths)[:, None]
+        return tuple(tf.where(mask, *pair) for pair in zip(new, state, strict=True))
 
     if lengths is not None:
         lengths = tf.cast(lengths, tf.int32)

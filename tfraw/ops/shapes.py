@@ -26,5 +26,5 @@ def require_sequence(x: tf.Tensor, name: str) -> None:
 
 def without_padding(x: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     """Sequences, [batch, time, features], with zeros from each one's length on."""
-    is_real = tf.sequence_mask(lengths, sizes(x)[1])  # [batch, time]
-    return tf.where(is_real[:, :, None], x, tf.zeros([], x.dtype))
+    mask = tf.sequence_mask(lengths, sizes(x)[1])  # [batch, time]
+    return tf.where(mask[:, :, None], x, tf.zeros([], x.dtype))

@@ -73,10 +73,10 @@ def unroll(
     lengths: Array | None,
 ) -> Result:
     batch, time, _ = x.shape
-    is_real = np.arange(time) < (np.full(batch, time) if lengths is None else lengths)[:, None]
+    mask = np.arange(time) < (np.full(batch, time) if lengths is None else lengths)[:, None]
     outputs, history = [], []
     for t in range(time):
-        real = is_real[:, t, None]
+        real = mask[:, t, None]
         new, step_backward = step(
             x[:, t] @ kernel + state["hidden"] @ recurrent_kernel + bias, state
         )
@@ -95,7 +95,7 @@ def unroll(
         }
         d_state = dict(zip(state, d_last, strict=True))
         for t in reversed(range(time)):
-            real, (hidden, step_backward) = is_real[:, t, None], history[t]
+            real, (hidden, step_backward) = mask[:, t, None], history[t]
             d_state["hidden"] = d_state["hidden"] + real * d_outputs[:, t]
             d_step = step_backward(*(real * gradient for gradient in d_state.values()))
             d_gates = d_step["gates"]

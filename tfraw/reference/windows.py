@@ -95,8 +95,8 @@ def average_pool(
     if data_format == "NCHW":
         return through_channels_last(average_pool, x, size, strides, padding)
     patches, add_back = windows(x, size, strides or size, padding)
-    is_real, _ = windows(np.ones_like(x), size, strides or size, padding)
-    share = is_real / is_real.sum((3, 4), keepdims=True)
+    mask, _ = windows(np.ones_like(x), size, strides or size, padding)
+    share = mask / mask.sum((3, 4), keepdims=True)
 
     def backward(dy: Array) -> Gradients:
         return {"x": add_back(share * dy[:, :, :, None, None])}
@@ -112,8 +112,8 @@ def global_average_pool(
         axes: tuple[int, ...] = (1,)
     else:
         axes = (1, 2) if data_format == "NHWC" else (2, 3)
-    is_real = np.ones_like(x)
+    mask = np.ones_like(x)
     if lengths is not None:
-        is_real *= (np.arange(x.shape[1]) < lengths[:, None])[:, :, None]
-    share = is_real / np.maximum(is_real.sum(axes, keepdims=True), 1)
+        mask *= (np.arange(x.shape[1]) < lengths[:, None])[:, :, None]
+    share = mask / np.maximum(mask.sum(axes, keepdims=True), 1)
     return (share * x).sum(axes), lambda dy: {"x": share * np.expand_dims(dy, axes)}

@@ -1,4 +1,4 @@
-"""A few made-up inputs and a network's outputs for them, saved beside its weights.
+"""A few dummy inputs and a network's outputs for them, saved beside its weights.
 
 Weights that fit a model by name and shape may still have been trained in another function: with a
 sigmoid in place of its ReLU, say. Only the outputs can tell.

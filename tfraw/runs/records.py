@@ -120,7 +120,7 @@ class Result:
     baseline_accuracy: float | None = None  # of always naming the commonest training class
     validation_rmse: float | None = None
     test_rmse: float | None = None
-    baseline_rmse: float | None = None  # of always answering the training mean
+    baseline_rmse: float | None = None  # of always predicting the training mean
     test_r2: float | None = None
     test_examples: int | None = None
     test_interval: tuple[float, float] | None = None  # of the test metric, with 95% confidence

@@ -59,7 +59,7 @@ class Computation:
 def of_network(loaded: LoadedModel, part: str, mode: str) -> Computation:
     """The forward pass or one training step, with the tricks of `mode`, and a batch for it."""
     network = loaded.network
-    examples = network.preprocessing.made_up_split(network.settings.batch_size)
+    examples = network.preprocessing.dummy_split(network.settings.batch_size)
     optimizer = build_optimizer(network) if part == "step" else None
 
     def compute(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

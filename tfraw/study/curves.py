@@ -33,10 +33,10 @@ def curves(run: str | os.PathLike[str]) -> Figure:
     return curves_of(folder, ("loss", metric.name))
 
 
-def only_in_training(settings: Settings, measure: str) -> list[str]:
-    """What makes the training curve of a measure differ from the validation curve."""
+def only_in_training(settings: Settings, metric: str) -> list[str]:
+    """What makes the training curve of a metric differ from the validation curve."""
     kinds = layer_kinds(settings)
-    is_loss = measure == "loss"
+    is_loss = metric == "loss"
     differences = {
         f"label smoothing of {settings.label_smoothing:g}": is_loss and settings.label_smoothing,
         "the penalty on the weights": is_loss and (settings.l1 or settings.l2),
@@ -48,18 +48,18 @@ def only_in_training(settings: Settings, measure: str) -> list[str]:
     return [name for name, applies in differences.items() if applies]
 
 
-def curves_of(folder: RunFolder, measures: Sequence[str]) -> Figure:
+def curves_of(folder: RunFolder, metrics: Sequence[str]) -> Figure:
     history, settings = folder.read_metrics(), folder.read_config().settings
-    figure = Plot(figsize=(4.6 * len(measures), 3.2), dpi=110, layout="constrained")
-    (panels,) = figure.subplots(1, len(measures), squeeze=False)
-    for axes, measure in zip(panels, measures, strict=True):
-        extras = ", ".join(only_in_training(settings, measure))
+    figure = Plot(figsize=(4.6 * len(metrics), 3.2), dpi=110, layout="constrained")
+    (panels,) = figure.subplots(1, len(metrics), squeeze=False)
+    for axes, metric in zip(panels, metrics, strict=True):
+        extras = ", ".join(only_in_training(settings, metric))
         train = textwrap.fill(f"train, with {extras}" if extras else "train", 44)
         for split, colour, label in (("train", "C0", train), ("validation", "C1", "validation")):
-            rows = [row for row in history if getattr(row, f"{split}_{measure}") is not None]
-            values = [getattr(row, f"{split}_{measure}") for row in rows]
+            rows = [row for row in history if getattr(row, f"{split}_{metric}") is not None]
+            values = [getattr(row, f"{split}_{metric}") for row in rows]
             draw_line(axes, [row.step for row in rows], values, colour, label)
-        dress(axes, "step", measure)
+        dress(axes, "step", metric)
         _frame_after_the_start(axes)
         axes.legend(frameon=False)
     return figure
@@ -76,20 +76,20 @@ def curves_together(variants: Mapping[str, Sequence[History]], metric: str) -> F
     """Each variant's validation curves: the mean of its seeds, in a band from lowest to highest."""
     figure = Plot(figsize=(11, 3.5 + 0.2 * len(variants)), dpi=100, layout="constrained")
     panels = (("step", "loss"), ("step", metric), ("seconds", metric))
-    for axes, (along, measure) in zip(figure.subplots(1, 3), panels, strict=True):
+    for axes, (along, metric) in zip(figure.subplots(1, 3), panels, strict=True):
         for index, (name, histories) in enumerate(variants.items()):
             # Seeds that stopped at different steps are drawn as far as all of them got.
             rows = list(zip(*histories, strict=False))
             if not rows:
                 continue
             x = np.mean([[getattr(seed, along) for seed in row] for row in rows], axis=1)
-            y = np.array([[getattr(seed, f"validation_{measure}") for seed in row] for row in rows])
+            y = np.array([[getattr(seed, f"validation_{metric}") for seed in row] for row in rows])
             label = textwrap.shorten(name.replace(",", ", "), 150).replace(", ", ",")
             draw_line(axes, x.tolist(), y.mean(axis=1).tolist(), f"C{index}", label=label)
             axes.fill_between(
                 x, y.min(axis=1), y.max(axis=1), color=f"C{index}", alpha=0.15, linewidth=0
             )
-        dress(axes, along, f"validation {measure}")
+        dress(axes, along, f"validation {metric}")
         ends = [np.asarray(line.get_xdata())[-1] for line in axes.lines]
         if along == "seconds" and ends and max(ends) > 20 * min(ends):
             axes.set_xscale("log", nonpositive="mask")
@@ -106,12 +106,12 @@ def draw_line(axes: Axes, x: Sequence[float], y: Sequence[float], colour: str, l
     axes.plot(x, y, color=colour, label=label, marker="." if len(x) <= 50 else "")
 
 
-def dress(axes: Axes, along: str, measure: str) -> None:
-    axes.set(xlabel=along, title=measure)
+def dress(axes: Axes, along: str, metric: str) -> None:
+    axes.set(xlabel=along, title=metric)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=along != "seconds"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    if measure.endswith("accuracy"):
+    if metric.endswith("accuracy"):
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 

@@ -24,7 +24,7 @@ class Explanation:
     equation: str
     arguments: dict[str, Any]
     outputs: dict[str, np.ndarray]
-    upstream: dict[str, np.ndarray]  # a made-up gradient of the loss by each output
+    upstream: dict[str, np.ndarray]  # a dummy gradient of the loss by each output
     gradients: dict[str, np.ndarray]  # what the tape makes of it, for each input
     source: str
     reference_source: str

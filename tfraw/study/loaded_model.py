@@ -33,7 +33,7 @@ class LoadedModel:
         try:
             return self.load_dataset().train.sample(count)
         except TfrawError:
-            return self.network.preprocessing.made_up_split(count)
+            return self.network.preprocessing.dummy_split(count)
 
     def unchanged(self) -> contextlib.AbstractContextManager[None]:
         return restoring(self.network.variables.values())
@@ -68,7 +68,7 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
 
     reads, _ = recipes.inputs_of(resolve(**given))
     if reads and "dataset" not in given:
-        dataset, given["dataset"] = _made_up_text(reads), "made-up text"
+        dataset, given["dataset"] = _dummy_text(reads), "dummy text"
         size, length = len(dataset.preprocessing.vocabulary), dataset.preprocessing.shape[0]
         warnings.warn(
             f"with no `dataset`, this is for texts of {length} tokens out of {size:,}",
@@ -86,10 +86,10 @@ def traced(function: Callable[..., Any], **options: Any) -> Any:
     return tf.function(function, autograph=False, **options)
 
 
-def _made_up_text(kind: str) -> Dataset:
+def _dummy_text(kind: str) -> Dataset:
     vocabulary = (PADDING, UNKNOWN, *map(str, range(10_000 if kind == "words" else 65)))
     length = 32 if kind == "words" else 64
     task = Classify(("0", "1")) if kind == "words" else NextToken(vocabulary, window=length)
     data = Preprocessing(kind, (length,), task, "int32", vocabulary=vocabulary)
-    split = data.made_up_split(1000)
+    split = data.dummy_split(1000)
     return Dataset(split, split, split, data)

@@ -28,7 +28,7 @@ class Classify(Task):
 
     name = "classify"
     metric = Metric("accuracy", 1, lambda p, count: math.sqrt(p * (1 - p) / count))
-    answer_name = "probabilities"
+    output_name = "probabilities"
     commonest: int | None = field(default=None, compare=False)  # class of the training split
 
     def __post_init__(self) -> None:
@@ -92,15 +92,15 @@ class Classify(Task):
 
         return ops.sparse_cross_entropy(outputs, targets, self.smoothing)
 
-    def measure(self, outputs: Tensor, targets: Tensor) -> Tensor:
+    def metric_values(self, outputs: Tensor, targets: Tensor) -> Tensor:
         from tfraw import ops
 
         return ops.correct(outputs, targets)
 
-    def is_real(self, targets: Tensor) -> Tensor:
+    def mask(self, targets: Tensor) -> Tensor:
         return targets != NO_TARGET
 
-    def answer(self, outputs: Tensor) -> Tensor:
+    def postprocess(self, outputs: Tensor) -> Tensor:
         from tfraw import ops
 
         return ops.softmax(outputs)
@@ -115,7 +115,7 @@ class Classify(Task):
         return outputs.argmax(-1).astype(np.int32)
 
     def with_baseline(self, train_targets: np.ndarray) -> Classify:
-        counts = np.bincount(train_targets[self.is_real(train_targets)])
+        counts = np.bincount(train_targets[self.mask(train_targets)])
         return replace(self, commonest=int(counts.argmax()))
 
     def baseline(self, targets: np.ndarray) -> float | None:
@@ -142,18 +142,18 @@ class Classify(Task):
         rows = map(ClassScore, self.classes, *(column.tolist() for column in columns), strict=True)
         return {"classes": list(rows), "confusion": confusion}
 
-    def prediction(self, answer: np.ndarray) -> dict[str, Any]:
-        best = np.argsort(-answer, kind="stable")[:3]
-        guesses = {self.classes[index]: float(answer[index]) for index in best}
+    def prediction(self, predicted: np.ndarray) -> dict[str, Any]:
+        best = np.argsort(-predicted, kind="stable")[:3]
+        guesses = {self.classes[index]: float(predicted[index]) for index in best}
         label = self.classes[best[0]]
         return {"label": label, "probability": guesses[label], "guesses": guesses}
 
     def text_of(self, target: np.ndarray) -> str:
         return self.classes[int(target)]
 
-    def mistakes(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        surest_first = np.argsort(-answers.max(1), kind="stable")
-        return surest_first[(answers.argmax(1) != targets)[surest_first]]
+    def mistakes(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        surest_first = np.argsort(-predictions.max(1), kind="stable")
+        return surest_first[(predictions.argmax(1) != targets)[surest_first]]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ class Reconstruct(Regress):
     """A regression whose targets are the image's own pixels, flat, from 0 to 1."""
 
     name = "reconstruct"
-    answer_name = "pixels"
+    output_name = "pixels"
     labels_are_inputs = True
     has_numeric_labels = False
     reads = "pictures"
@@ -60,5 +60,5 @@ class Reconstruct(Regress):
     def text_of(self, target: np.ndarray) -> str:
         return ""
 
-    def image_of(self, answer: Any) -> np.ndarray:
-        return np.rint(255 * np.clip(answer, 0, 1)).astype(np.uint8).reshape(self.shape)
+    def image_of(self, predicted: Any) -> np.ndarray:
+        return np.rint(255 * np.clip(predicted, 0, 1)).astype(np.uint8).reshape(self.shape)

@@ -20,7 +20,7 @@ class Regress(Task):
 
     name = "regress"
     metric = Metric("rmse", -1, lambda rmse, count: rmse / math.sqrt(2 * count))
-    answer_name = "values"
+    output_name = "values"
     has_numeric_labels = True
     mean: tuple[float, ...] = ()
     scale: tuple[float, ...] = ()
@@ -63,16 +63,16 @@ class Regress(Task):
 
         return ops.mean_squared_error(outputs, targets)
 
-    def measure(self, outputs: Tensor, targets: Tensor) -> Tensor:
+    def metric_values(self, outputs: Tensor, targets: Tensor) -> Tensor:
         from tfraw import ops
 
         shares = [scale / max(self.scale) for scale in self.scale]  # their squares cannot overflow
         return ops.mean_squared_error(outputs * shares, targets * shares)
 
-    def is_real(self, targets: Tensor) -> Tensor:
+    def mask(self, targets: Tensor) -> Tensor:
         return abs(targets[:, 0]) >= 0
 
-    def answer(self, outputs: Tensor) -> Tensor:
+    def postprocess(self, outputs: Tensor) -> Tensor:
         return outputs * self.scale + self.mean
 
     def __str__(self) -> str:
@@ -100,12 +100,12 @@ class Regress(Task):
             return {}
         return {"r2": float(np.mean(1 - errors / score.targets.var(0, np.float64)))}
 
-    def prediction(self, answer: np.ndarray) -> dict[str, Any]:
-        return {"value": answer.item() if len(answer) == 1 else answer.tolist()}
+    def prediction(self, predicted: np.ndarray) -> dict[str, Any]:
+        return {"value": predicted.item() if len(predicted) == 1 else predicted.tolist()}
 
     def text_of(self, target: np.ndarray) -> str:
-        return ", ".join(f"{value:.4g}" for value in self.answer(target.astype(np.float64)))
+        return ", ".join(f"{value:.4g}" for value in self.postprocess(target.astype(np.float64)))
 
-    def mistakes(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        errors = np.square(answers - self.answer(targets.astype(np.float64))).sum(1)
+    def mistakes(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        errors = np.square(predictions - self.postprocess(targets.astype(np.float64))).sum(1)
         return np.argsort(-errors, kind="stable")

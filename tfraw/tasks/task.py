@@ -32,7 +32,7 @@ class Task(abc.ABC):
 
     name: ClassVar[str]
     metric: ClassVar[Metric]
-    answer_name: ClassVar[str]  # of an export's output
+    output_name: ClassVar[str]  # of an export's output
     labels_are_inputs: ClassVar[bool] = False  # so the data needs none of its own
     has_numeric_labels: ClassVar[bool] = False  # if so, a reader gives numbers and not classes
     reads: ClassVar[str | None] = None  # the only kind of data that it can learn from
@@ -73,16 +73,16 @@ class Task(abc.ABC):
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
 
     @abc.abstractmethod
-    def measure(self, outputs: Tensor, targets: Tensor) -> Tensor:
+    def metric_values(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """What `metric_of` takes the mean of."""
 
     @abc.abstractmethod
-    def is_real(self, targets: Tensor) -> Tensor:
+    def mask(self, targets: Tensor) -> Tensor:
         """False for padding."""
 
     @abc.abstractmethod
-    def answer(self, outputs: Tensor) -> Tensor:
-        """What the outputs mean to a user."""
+    def postprocess(self, outputs: Tensor) -> Tensor:
+        """The predictions that a user sees: probabilities, or values in the labels' units."""
 
     # Results, in NumPy.
 
@@ -118,16 +118,16 @@ class Task(abc.ABC):
         """The fields of an `Evaluation` beside the loss and the metric."""
 
     @abc.abstractmethod
-    def prediction(self, answer: np.ndarray) -> dict[str, Any]:
+    def prediction(self, predicted: np.ndarray) -> dict[str, Any]:
         """The fields of a `Prediction`."""
 
     @abc.abstractmethod
     def text_of(self, target: np.ndarray) -> str: ...
 
-    def image_of(self, answer: Any) -> np.ndarray | None:
-        """An answer as an image, if it is one."""
+    def image_of(self, predicted: Any) -> np.ndarray | None:
+        """A prediction as an image, if it is one."""
         return None
 
     @abc.abstractmethod
-    def mistakes(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The rows that are answered wrongly, the worst first."""
+    def mistakes(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The rows that are predicted wrongly, the worst first."""

@@ -17,7 +17,7 @@ from tfraw.training.network import Network
 
 def flaw_of(network: Network) -> str | None:
     """Why the model would run, and yet learn wrongly. A model that cannot run raises instead."""
-    name, examples = network.settings.model, network.preprocessing.made_up_split(2)
+    name, examples = network.settings.model, network.preprocessing.dummy_split(2)
     network = network.with_settings(precision="float32")
     used: list[tf.Variable] = []
     running = blamed_on(f"running {name} in {network.dtype.name}")
@@ -101,7 +101,7 @@ def _check_shapes(network: Network, outputs: tf.Tensor, examples: Any) -> None:
     batch = network.batch(examples.inputs, examples.targets)
     with blamed_on(f"the loss of {network.settings.task}"):
         losses = task.loss(outputs, batch.targets)
-    if np.shape(losses) != (expected := np.shape(task.is_real(batch.targets))):
+    if np.shape(losses) != (expected := np.shape(task.mask(batch.targets))):
         raise TfrawError(
             f"for a batch of 2, the loss of {network.settings.task} has shape {np.shape(losses)}; "
             f"expected one for each target, {expected}, so take no mean over the batch"

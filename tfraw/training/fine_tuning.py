@@ -100,9 +100,9 @@ def with_unseen_splits(dataset: Dataset, folder: RunFolder, source: Config) -> D
     if (seen := folder.read_trained_on()) is None:
         note = f"{folder.path} has no record of its examples; keep them out of validation and test"
         return replace(dataset, notes=(*dataset.notes, note))
-    # For another task, or wholly other classes, it saw the inputs and none of the answers.
+    # For another task, or wholly other classes, it saw the inputs and none of the labels.
     old, new = source.preprocessing.task, dataset.preprocessing.task
-    saw_answers = old.name == new.name and (not new.classes or {*old.classes} & {*new.classes})
+    saw_labels = old.name == new.name and (not new.classes or {*old.classes} & {*new.classes})
     notes = []
     for name in ("test", "validation"):
         split = dataset.splits[name]
@@ -110,7 +110,7 @@ def with_unseen_splits(dataset: Dataset, folder: RunFolder, source: Config) -> D
             notes.append(
                 f"{folder.path} trained on {count:,} of the {len(split):,} {name} examples"
             )
-            if saw_answers and count > _MOST_SEEN * len(split):
+            if saw_labels and count > _MOST_SEEN * len(split):
                 raise TfrawError(
                     f"{notes[-1]}, so their score would be too good; give a `dataset` of new "
                     "examples only, or one with validation and test splits of its own"

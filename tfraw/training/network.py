@@ -52,7 +52,7 @@ class Network:
     def batch(self, inputs: Any, targets: Any) -> Batch:
         """The batch for some rows of a split."""
         targets = tf.convert_to_tensor(targets)
-        mask = tf.cast(self.task.is_real(targets), self.dtype)
+        mask = tf.cast(self.task.mask(targets), self.dtype)
         targets = tf.cast(targets, self.dtype) if targets.dtype.is_floating else targets
         return Batch(tf.convert_to_tensor(inputs), targets, mask / tf.reduce_sum(mask))
 

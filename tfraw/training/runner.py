@@ -137,7 +137,7 @@ class StepRunner:
         key = ops.Key(self.settings.seed, self.optimizer.step.read_value(), first_example)
         with tuned.using(self.tricks):
             loss, outputs, gradients = train_step(network, task.loss, self.optimizer, batch, key)
-        metric = tf.reduce_sum(batch.weights * task.measure(outputs, batch.targets))
+        metric = tf.reduce_sum(batch.weights * task.metric_values(outputs, batch.targets))
         scalars = tf.cast(tf.stack([1.0, loss, replicas.all_reduce(metric)]), tf.float64)
         norms = tf.cond(with_norms, lambda: _norms(gradients), lambda: gradient_norms)
         return LoopState(index + 1, totals + scalars, norms)

@@ -27,7 +27,7 @@ class Evaluator:
         self.batch_size = max(
             2, min(256, 200_000 // math.prod(data.shape), 8 * settings.batch_size)
         )
-        self.probe = Probe(data.made_up(2), self.logits, settings.precision)
+        self.probe = Probe(data.dummy_inputs(2), self.logits, settings.precision)
         is_plain = settings.plain or settings.mode == "eager"
         self._can_compile = not (is_plain or "model" in network.custom or data.is_text)
         self._lone_calls = 0
@@ -67,14 +67,14 @@ class Evaluator:
             between_batches()
             outputs = self._outputs(tf.constant(split.inputs[rows]))
             targets = tf.constant(split.targets[rows])
-            scores = task.loss(outputs, targets), task.measure(outputs, targets)
+            scores = task.loss(outputs, targets), task.metric_values(outputs, targets)
             parts.append((*scores, task.predict(outputs.numpy())))
-        is_real = task.is_real(split.targets)
-        losses, measures, predictions = (
-            np.concatenate(part)[: len(split)][is_real] for part in zip(*parts, strict=True)
+        mask = task.mask(split.targets)
+        losses, metrics, predictions = (
+            np.concatenate(part)[: len(split)][mask] for part in zip(*parts, strict=True)
         )
-        loss, measure = (float(each.mean(dtype=np.float64)) for each in (losses, measures))
-        return Score(loss, task.metric_of(measure), split.targets[is_real], predictions)
+        loss, metric = (float(each.mean(dtype=np.float64)) for each in (losses, metrics))
+        return Score(loss, task.metric_of(metric), split.targets[mask], predictions)
 
     def _batches(self, count: int) -> Iterator[slice | list[int]]:
         """A lone last example goes twice: oneDNN convolves two far faster than one."""

@@ -90,7 +90,9 @@ def in_form(x: Any, kind: str, shape: tuple[int, ...] | None, planes: bool | Non
             [t.decode("utf-8", "replace") if isinstance(t, bytes) else str(t) for t in x], object
         )
     if kind == "words" or x.dtype.kind not in "biuf" or x.ndim > 4 or not math.prod(x.shape):
-        expected = "texts" if kind == "words" else "numbers; give words and gaps as a DataFrame"
+        expected = (
+            "texts" if kind == "words" else "numbers; give words and missing values as a DataFrame"
+        )
         raise TfrawError(f"the inputs are {x.dtype} {list(x.shape)}; expected {expected}")
     if x.dtype.kind == "f":
         pixels.extremes(x)

@@ -63,9 +63,9 @@ def read_folder(folder: Path, request: Request) -> Source | None:
 
     splits = {}
     for split in sorted({split for split, _ in files}):
-        answers = labels.read(read_file(files[split, "label"]), request)
-        keep = splitting.kept(answers, request.settings)
-        splits[split] = Examples(read_file(files[split, "image"], keep), answers[keep])
+        y = labels.read(read_file(files[split, "label"]), request)
+        keep = splitting.kept(y, request.settings)
+        splits[split] = Examples(read_file(files[split, "image"], keep), y[keep])
     source, name = arrays.as_source(splits, request), sets.pop()
     if name.startswith("emnist-"):
         return emnist.upright(source, name.removeprefix("emnist-"))

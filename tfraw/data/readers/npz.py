@@ -40,10 +40,10 @@ def read(path: Path, request: Request) -> Source:
             )
         splits = {}
         for name in names:
-            answers = labels.read(_read_member(archive, members[name, "labels"]), request)
-            keep = splitting.kept(answers, request.settings)
+            y = labels.read(_read_member(archive, members[name, "labels"]), request)
+            keep = splitting.kept(y, request.settings)
             inputs = _read_member(archive, members[name, "inputs"], keep)
-            splits[name] = Examples(inputs, answers[keep])
+            splits[name] = Examples(inputs, y[keep])
     return arrays.as_source(splits, request)
 
 

@@ -51,14 +51,14 @@ class Viewer:
         self.examples: Split | None = None
         try:
             split = run.dataset().validation.sample(1000)
-            self.examples = split.take(run.task.is_real(run.task.final(split.targets))) or None
+            self.examples = split.take(run.task.mask(run.task.final(split.targets))) or None
         except TfrawError:  # the page then takes only the user's own inputs
             pass
         specs = [run.network.input_spec(1), *[tf.TensorSpec([], tf.int32)] * 2]
         self.record = record.recorder(run.network, _objective, specs, inside=findings.INNER)
         self.arithmetic = arithmetic.Arithmetic(run.network)
-        self._logits(self.data.made_up(1)[0])  # the first call of each is the slow one
-        self.record(self.data.made_up(1), 0, -1)
+        self._logits(self.data.dummy_inputs(1)[0])  # the first call of each is the slow one
+        self.record(self.data.dummy_inputs(1), 0, -1)
 
     def follow(self) -> None:
         """Take the run's newest weights."""
@@ -73,7 +73,9 @@ class Viewer:
         rows, task = list(range(len(examples))), self.run.task
         if is_mistake:
             outputs = task.final(self.run.evaluator.logits(examples.inputs)).astype(np.float64)
-            wrong = task.mistakes(np.asarray(task.answer(outputs)), task.final(examples.targets))
+            wrong = task.mistakes(
+                np.asarray(task.postprocess(outputs)), task.final(examples.targets)
+            )
             if not (rows := wrong[:30].tolist()):
                 raise TfrawError("it makes no mistake on these examples")
         inputs = examples.inputs[row := random.choice(rows)]
@@ -82,26 +84,28 @@ class Viewer:
         return {"row": row, "text": "".join(findings.tokens_of(inputs, self.data))}
 
     def flow(self, question: Question) -> dict[str, Any]:
-        """The answer, and each op's output; or with a `target`, each op's gradient."""
+        """The prediction, and each op's output; or with a `target`, each op's gradient."""
         x, target = self._encoded(question), -1 if question.target is None else question.target
         if target >= len(self.data.classes):
             raise TfrawError(f"there is no class {target}")
         length = self._length(x)
-        answer = np.asarray(self.run.task.answer(self._logits(x)[None].astype(np.float64)))[0]
+        predicted = np.asarray(self.run.task.postprocess(self._logits(x)[None].astype(np.float64)))[
+            0
+        ]
         label = None
         if question.row is not None and self.examples:
             label = self.run.task.final(self.examples.targets)[question.row]
         recorded = self.record(x[None], (length or 1) - 1, target)
         outer = {n: each for n, each in recorded.items() if not re.search(findings.INNER, n)}
-        example = findings.example_of(self.run, x, answer, label)
-        journey = findings.journey_of(example, answer, outer, 0, 1, self.data, target >= 0)
+        example = findings.example_of(self.run, x, predicted, label)
+        journey = findings.journey_of(example, predicted, outer, 0, 1, self.data, target >= 0)
         return {
             "journey": journey,
             "is_backwards": target >= 0,
             "gates": findings.gates_of(recorded, length),
             "attention": findings.attention_of(recorded, length),
             "opens": self.arithmetic.kernels if target < 0 else (),
-            "likeliest": np.argsort(-answer, kind="stable")[:5].tolist(),
+            "likeliest": np.argsort(-predicted, kind="stable")[:5].tolist(),
         }
 
     def open(self, question: Question) -> dict[str, Any]:
@@ -152,7 +156,7 @@ class Viewer:
 
 
 def _as_row(cells: list[str], data: Preprocessing) -> np.ndarray:
-    """The form's cells. Only a run that was trained on a table can fill a gap."""
+    """The form's cells. Only a run that was trained on a table can fill a missing value."""
     if not any(cell.strip() for cell in cells):
         raise TfrawError("fill in a cell, or pick an example")
     names = [name for name, *_ in features.decoded(np.zeros(data.shape), data)]

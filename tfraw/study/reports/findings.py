@@ -70,15 +70,15 @@ def find(run: Run, split: Split) -> Findings:
     split = split.sample(
         min(5000, 1 + 20_000_000 // max(math.prod(task.output_shape), math.prod(data.shape)))
     )
-    split = split.take(task.is_real(task.final(split.targets))) or split  # all may end in padding
+    split = split.take(task.mask(task.final(split.targets))) or split  # all may end in padding
     outputs, targets = task.final(run.evaluator.logits(split.inputs)), task.final(split.targets)
-    answers = np.asarray(task.answer(outputs.astype(np.float64)))
-    wrong = task.mistakes(answers, targets).tolist()
+    predictions = np.asarray(task.postprocess(outputs.astype(np.float64)))
+    wrong = task.mistakes(predictions, targets).tolist()
     typical = np.random.default_rng(0).permutation(len(split)).tolist()
     followed = list(dict.fromkeys([*typical[: _FOLLOWED - len(wrong[:3])], *wrong[:3]]))
 
     def example(row: int) -> Example:
-        return example_of(run, split.inputs[row], answers[row], targets[row])
+        return example_of(run, split.inputs[row], predictions[row], targets[row])
 
     is_images = data.kind == "pictures"
     fitting = 160_000 // split.inputs[0].size if is_images else 2 * run.settings.batch_size
@@ -94,7 +94,7 @@ def find(run: Run, split: Split) -> Findings:
         predictions=[example(row) for row in typical[:_SHOWN]],
         mistakes=[example(row) for row in wrong[:_SHOWN]],
         journeys=[
-            journey_of(example(row), answers[row], outer, index, len(batch), data)
+            journey_of(example(row), predictions[row], outer, index, len(batch), data)
             for index, row in enumerate(followed)
         ],
         health=[
@@ -107,14 +107,14 @@ def find(run: Run, split: Split) -> Findings:
     )
 
 
-def example_of(run: Run, inputs: np.ndarray, answer: np.ndarray, target: Any = None) -> Example:
+def example_of(run: Run, inputs: np.ndarray, predicted: np.ndarray, target: Any = None) -> Example:
     data, task = run.preprocessing, run.task
     image = figures.of_pixels(inputs) if data.kind == "pictures" else None
     image = figures.of_image(figures.heat(inputs.T)) if data.kind == "sequences" else image
     cells = features.decoded(inputs, data)[:_COLUMNS] if data.kind == "features" else []
     tokens = [f"{name}={cell} " for name, cell, _ in cells] or tokens_of(inputs, data)
-    drawn, said = task.image_of(answer), task.prediction(answer)
-    guess = said.get("label") or ", ".join(f"{value:.4g}" for value in answer if drawn is None)
+    drawn, said = task.image_of(predicted), task.prediction(predicted)
+    guess = said.get("label") or ", ".join(f"{value:.4g}" for value in predicted if drawn is None)
     return Example(
         image,
         tokens,
@@ -151,7 +151,7 @@ def visible(label: str) -> str:
 
 def journey_of(
     example: Example,
-    answer: np.ndarray,
+    predicted: np.ndarray,
     recorded: dict[str, Recorded],
     row: int,
     batch: int,
@@ -190,7 +190,7 @@ def journey_of(
     image = figures.of_image(figures.heat(size)) if example.image else None
     shares = (size / (size.max() or 1)).tolist()
     saliency = list(zip(example.tokens, shares, strict=False))  # an image has no tokens
-    chances = sorted(zip(data.classes, answer.tolist(), strict=False), key=lambda pair: -pair[1])
+    chances = sorted(zip(data.classes, predicted.tolist(), strict=False), key=lambda pair: -pair[1])
     likeliest = [(visible(label), chance) for label, chance in chances[:5]]
     return Journey(example, stops, likeliest, image, saliency)
 

@@ -53,11 +53,11 @@ def report(run: RunLike, model: Any = None, task: Any = None) -> Path:
                 if value is not None and value is not False
             },
             curves={
-                measure: (
-                    figures.of_figure(curves.curves_of(run.folder, [measure])),
-                    curves.only_in_training(run.settings, measure),
+                metric: (
+                    figures.of_figure(curves.curves_of(run.folder, [metric])),
+                    curves.only_in_training(run.settings, metric),
                 )
-                for measure in ("loss", run.task.metric.name)
+                for metric in ("loss", run.task.metric.name)
             },
             network=network,
             headers=summary.HEADERS,
@@ -117,7 +117,9 @@ def _confusion(run: Run, score: Score) -> dict[str, Any]:
 
 
 def _scatter(run: Run, score: Score) -> dict[str, Any]:
-    true, predicted = (run.task.answer(each[:2000]) for each in (score.targets, score.predictions))
+    true, predicted = (
+        run.task.postprocess(each[:2000]) for each in (score.targets, score.predictions)
+    )
     return {"scatter": figures.scatter(true, predicted)}
 
 

@@ -29,9 +29,9 @@ def read(given: Any, request: Request, sizes: dict[str, int] | None = None) -> S
         request = replace(request, kind=request.kind or kind)
     if request.asks:
         checks.require_usable(table, inputs, label, request)
-    answers = targets.read(table, label, inputs, request, notes)
+    y = targets.read(table, label, inputs, request, notes)
     times = next((c.numbers() for c in table.columns if c.is_date and c not in label), None)
-    everything = Examples(_inputs_of(table, inputs, given, request), answers, times)
+    everything = Examples(_inputs_of(table, inputs, given, request), y, times)
     sizes, splits, start = sizes or {"train": len(table)}, {}, 0
     if sum(sizes.values()) != len(table):
         raise TfrawError("the DataFrames have empty rows; drop them")
