@@ -36,9 +36,9 @@ def test_it_shows_offline_without_errors_and_an_example_can_be_picked(report, wi
 
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.is_visible("#journey-1")
+        assert page.is_visible("#walkthrough-1")
         page.click("label[for=pick-3]")
-        assert page.is_visible("#journey-3")
-        assert not page.is_visible("#journey-1")
+        assert page.is_visible("#walkthrough-3")
+        assert not page.is_visible("#walkthrough-1")
         assert complaints == []
         assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]

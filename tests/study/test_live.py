@@ -38,7 +38,7 @@ def test_the_answer_is_predict_s(viewer, tmp_path):
     (tmp_path / "a.png").write_bytes(as_file(drawing))
     found = viewer.flow(Question(image=base64.b64encode(as_file(drawing)).decode()))
     (expected,) = tfraw.predict(viewer.run, tmp_path / "a.png")
-    assert dict(found["journey"].probabilities[:3]) == expected.guesses
+    assert dict(found["walkthrough"].probabilities[:3]) == expected.guesses
 
 
 def test_every_opened_number_is_the_op_s_own(viewer):
@@ -148,7 +148,8 @@ def test_a_form_is_read_as_predict_reads_a_row_and_a_bad_cell_is_named(tmp_path)
     )
     (expected,) = tfraw.predict(viewer.run, {"length": "", "depth": 0.5})
     assert (
-        dict(viewer.flow(Question(cells=["", "0.5"]))["journey"].probabilities) == expected.guesses
+        dict(viewer.flow(Question(cells=["", "0.5"]))["walkthrough"].probabilities)
+        == expected.guesses
     )
     with pytest.raises(tfraw.TfrawError, match="length is '44,5'; expected a number"):
         viewer.flow(Question(cells=["44,5", "18.1"]))

@@ -43,7 +43,7 @@ def run(**options: Any) -> Result | None:
     training = tfraw.Training(setup)
     task, is_chief = training.network.task, training.cluster.is_chief
     # The run is named again in each hint, with its custom model and task.
-    own = "".join(f" --{name}={shlex.quote(code)}" for name, code in setup.custom.items())
+    custom = "".join(f" --{name}={shlex.quote(code)}" for name, code in setup.custom.items())
     folder = shlex.quote(str(training.folder.path))
     try:
         with terminal.progress_bar(setup.settings.model, setup.settings.steps or 0) as move:
@@ -55,13 +55,13 @@ def run(**options: Any) -> Result | None:
                 move(event.step)
     except Interrupted as stop:
         stop.args = (
-            f"{stop}\n  evaluate: {program()} evaluate {folder}{own}"
-            f"\n  resume:   {program()} --run_dir={folder} --resume{own}",
+            f"{stop}\n  evaluate: {program()} evaluate {folder}{custom}"
+            f"\n  resume:   {program()} --run_dir={folder} --resume{custom}",
         )
         raise
     if training.result:
         save_curves(training.result)
-        terminal.note(f"saved in {folder}; for a report: {program()} report {folder}{own}")
+        terminal.note(f"saved in {folder}; for a report: {program()} report {folder}{custom}")
     return training.result
 
 

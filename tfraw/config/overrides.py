@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from tfraw.config.recipes import OWN_NETWORK, RECIPES, layer_kinds
+from tfraw.config.recipes import CUSTOM_NETWORK, RECIPES, layer_kinds
 from tfraw.config.settings import OPTIMIZERS, Settings, check_names, is_custom, is_stand_in
 from tfraw.errors import TfrawError, unknown
 
@@ -96,7 +96,7 @@ def _recipe_of(model: str) -> Settings:
     if model in RECIPES:
         return RECIPES[model].settings
     if model == "stack" or is_custom(str(model)):
-        return OWN_NETWORK
+        return CUSTOM_NETWORK
     if str(model).endswith(".py"):
         raise TfrawError(f"`model={model}` names no class; write it as `model={model}:MyNet`")
     raise unknown("model", str(model), RECIPES)

@@ -28,7 +28,7 @@ _CNN_TUTORIAL = Settings(batch_size=200, epochs=10)
 _DENSE_TUTORIAL = Settings(optimizer="rmsprop", batch_size=128, epochs=10)
 _SIX = Settings(target_class="6", optimizer="sgd", learning_rate=0.01, batch_size=64, epochs=2)
 _ONE_CYCLE = Settings(schedule="one_cycle")
-OWN_NETWORK = Settings(epochs=5)
+CUSTOM_NETWORK = Settings(epochs=5)
 
 RECIPES: dict[str, Recipe] = {}
 

@@ -80,6 +80,6 @@ def open_run(run: RunLike, model: Any = None, task: Any = None) -> Run:
     folder = RunFolder(run)
     config = folder.read_config()
     given = {name: each for name, each in (("model", model), ("task", task)) if each is not None}
-    own = {**(getattr(run, "custom_code", None) or {}), **given}
-    require_custom_code(config.settings, own)
-    return Run(folder, config, *trained.load(folder, config, own))
+    custom = {**(getattr(run, "custom_code", None) or {}), **given}
+    require_custom_code(config.settings, custom)
+    return Run(folder, config, *trained.load(folder, config, custom))

@@ -48,7 +48,7 @@ class Residual(Sequential):
 
 
 class TimeDistributed(Layer):
-    """One layer, with the same weights, at every step of [batch, time, ...]."""
+    """One layer, with the same weights, at every position of [batch, time, ...]."""
 
     def __init__(self, layer: Function) -> None:
         super().__init__()
@@ -57,6 +57,6 @@ class TimeDistributed(Layer):
     def __call__(
         self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
     ) -> tf.Tensor:
-        if key is not None and key.first_example:  # to the layer, each step is an example
+        if key is not None and key.first_example:  # to the layer, each position is an example
             key = key._replace(first_example=key.first_example * x.shape[1])
         return ops.time_distributed(x, lambda x: self.step(x, training=training, key=key))

@@ -10,7 +10,7 @@ from tfraw.layers.linear import Dense
 
 
 class LayerNorm(Layer):
-    """Standardises each example, or each step, over its own features. It has no modes."""
+    """Standardises each example, or each position, over its own features. It has no modes."""
 
     def __init__(self, features: int, dtype: tf.DType = tf.float32) -> None:
         super().__init__()

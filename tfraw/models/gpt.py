@@ -10,7 +10,7 @@ from tfraw.models.key_value_cache import KeyValueCache
 
 
 class Block(tf.Module):
-    """Attention moves what is known between the steps. Then each step thinks it over alone."""
+    """Self-attention mixes the positions. Then a position-wise feed-forward network follows."""
 
     def __init__(self, width: int, heads: int, key: ops.Key, dtype: tf.DType) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ class Block(tf.Module):
         q, k = ops.rotary(q, self.heads, start), ops.rotary(k, self.heads, start)
         if cache is None:
             h = ops.attention(q, k, v, self.heads, causal=True)  # [batch, 64, 128]
-        else:  # x is one new step, and the earlier steps' keys and values are kept
+        else:  # x is one new position, and the earlier positions' keys and values are kept
             cache = cache.with_step(k, v)
             h = ops.attention(q, cache.keys, cache.values, self.heads, lengths=cache.lengths)
         x += linear(h, self.mix_kernel)
@@ -41,7 +41,7 @@ class Block(tf.Module):
 
 
 class GPT(tf.Module):
-    """Token ids -> blocks -> a score for each token that could come next, at every step."""
+    """Token ids -> blocks -> a score for each token that could come next, at every position."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class GPT(tf.Module):
         return logits
 
     def advance(self, ids: tf.Tensor, caches: list[Any]) -> tuple[tf.Tensor, list[Any]]:
-        """The logits, and each block's cache with these steps in it, if it was given one."""
+        """The logits, and each block's cache with these positions in it, if it was given one."""
         x, caches = ops.embedding(ids, self.embedding), list(caches)  # [batch, 64, 128]
         for n, block in enumerate(self.blocks):
             with tf.name_scope(f"block{n + 1}"):
@@ -78,5 +78,5 @@ class GPT(tf.Module):
 
 
 def linear(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """The same matrix product at every step, with no bias."""
-    return ops.time_distributed(x, lambda steps: steps @ kernel)
+    """The same matrix product at every position, with no bias."""
+    return ops.time_distributed(x, lambda positions: positions @ kernel)

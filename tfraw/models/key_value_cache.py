@@ -1,4 +1,4 @@
-"""What attention has computed of the text so far, so that a new step costs only itself."""
+"""What attention has computed of the text so far, so that a new token costs only itself."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,14 @@ import tensorflow as tf
 
 
 class KeyValueCache(NamedTuple):
-    """The last `window` steps of one text. A new step takes the place of the oldest.
+    """The last `window` tokens of one text. A new token takes the place of the oldest.
 
-    Their order does not matter, since each key was turned by its position before it was kept.
+    Their order does not matter, since each key was rotated by its position before it was kept.
     """
 
     keys: tf.Tensor  # [1, window, features]
     values: tf.Tensor
-    position: tf.Tensor  # of the next step
+    position: tf.Tensor  # of the next token
 
     @classmethod
     def empty(cls, window: int, features: int) -> KeyValueCache:

@@ -19,24 +19,24 @@ def attention(
     causal: bool = False,
     lengths: tf.Tensor | None = None,
 ) -> tf.Tensor:
-    """Each step takes a mean of the values, weighted by how well their keys match its query.
+    """Each position takes a mean of the values, weighted by how well their keys match its query.
 
         weights[t, s] = softmax over s of queries[t] . keys[s] / sqrt(features / heads)
         y[t] = sum_s weights[t, s] * values[s], for each head's share of the features
 
-    All are [batch, time, features]. With `causal`, step t sees no later step; with `lengths`, no
-    step sees padding. One that can see nothing gives zeros.
+    All are [batch, time, features]. With `causal`, position t sees no later one; with `lengths`,
+    none sees padding. One that can see nothing gives zeros.
     """
     if lengths is not None:  # even a NaN there must not reach a gradient
         keys, values = without_padding(keys, lengths), without_padding(values, lengths)
     q, k, v = (tf.transpose(_by_head(x, heads), [0, 2, 1, 3]) for x in (queries, keys, values))
     scores = tf.matmul(q / math.sqrt(q.shape[-1]), k, transpose_b=True)  # [batch, heads, t, s]
     t, s = tf.range(sizes(queries)[1])[:, None], tf.range(sizes(keys)[1])
-    hidden = tf.cast(s > t, scores.dtype) if causal else 0
+    mask = tf.cast(s > t, scores.dtype) if causal else 0
     if lengths is not None:
-        hidden += tf.cast(s >= tf.cast(lengths, tf.int32)[:, None, None, None], scores.dtype)
-    # Minus infinity would give a NaN where all are hidden. There, this gives the mean of zeros.
-    weights = tf.nn.softmax(scores - 1e30 * hidden, name="weights")
+        mask += tf.cast(s >= tf.cast(lengths, tf.int32)[:, None, None, None], scores.dtype)
+    # Minus infinity would give a NaN where all are masked. There, this gives the mean of zeros.
+    weights = tf.nn.softmax(scores - 1e30 * mask, name="weights")
     y = tf.transpose(weights @ v, [0, 2, 1, 3])  # [batch, t, heads, features / heads]
     return tf.reshape(y, [*sizes(queries)[:2], values.shape[-1]])
 
@@ -49,7 +49,7 @@ def rotary(x: tf.Tensor, heads: int = 1, start: Any = 0) -> tf.Tensor:
         a, b = x[t, i], x[t, i + half]
         y[t, i], y[t, i + half] = a cos - b sin, a sin + b cos
 
-    The product of a turned query and a turned key depends only on how far apart they are.
+    The product of a rotated query and a rotated key depends only on how far apart they are.
     """
     a, b = tf.split(_by_head(x, heads, multiple=2), 2, axis=-1)  # [batch, time, heads, half]
     rates = tf.constant([10_000 ** (-i / a.shape[-1]) for i in range(a.shape[-1])], tf.float64)

@@ -42,7 +42,7 @@ def embedding(ids: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
 
 @op
 def time_distributed(x: tf.Tensor, function: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
-    """Apply one function, with the same weights, at every step: [batch, time, ...] both ways.
+    """Apply one function, with the same weights, at every position: [batch, time, ...] both ways.
 
     y[n, t] = function(x[n, t])
     """
@@ -52,5 +52,5 @@ def time_distributed(x: tf.Tensor, function: Callable[[tf.Tensor], tf.Tensor]) -
             f"{list(x.shape)}; a recurrent layer before it must return sequences"
         )
     batch, time, *features = sizes(x)
-    y = function(tf.reshape(x, [-1, *features]))  # every step becomes an example of its own
+    y = function(tf.reshape(x, [-1, *features]))  # every position becomes an example of its own
     return tf.reshape(y, [batch, time, *sizes(y)[1:]])

@@ -43,9 +43,9 @@ def rotary(x: Array, heads: int = 1, start: int = 0) -> Result:
     half = x.shape[-1] // heads // 2
     angles = (start + np.arange(x.shape[1]))[:, None, None] / 10_000 ** (np.arange(half) / half)
 
-    def turned(values: Array, angles: Array) -> Array:
+    def rotated(values: Array, angles: Array) -> Array:
         a, b = np.split(values.reshape(*x.shape[:2], heads, -1), 2, axis=-1)
         pairs = (a + 1j * b) * np.exp(1j * angles)
         return np.concatenate([pairs.real, pairs.imag], axis=-1).reshape(x.shape)
 
-    return turned(x, angles), lambda dy: {"x": turned(dy, -angles)}  # the gradient turns back
+    return rotated(x, angles), lambda dy: {"x": rotated(dy, -angles)}  # the gradient rotates back

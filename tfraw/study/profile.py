@@ -83,18 +83,18 @@ def _profile_function(computation: Computation) -> Profile:
         return seconds
 
     compiled = computation.trace()
-    own = _timed("graph", stopwatch(compiled))
-    events, steps, profiled_ms = _profiled(stopwatch(compiled), own)
+    chosen = _timed("graph", stopwatch(compiled))
+    events, steps, profiled_ms = _profiled(stopwatch(compiled), chosen)
     graph = compiled.get_concrete_function(*computation.arguments).graph
     origins = xla_origins(compiled, computation.arguments, is_xla=False)
     kernels = kernels_of(graph, origins, events, steps, profiled_ms)
     eager = _if_it_runs("eager", lambda: _timed("eager", stopwatch(computation.function)))
     xla = _if_it_runs("xla", lambda: _timed("xla", stopwatch(computation.trace(jit_compile=True))))
-    return _assembled(own, [eager, own, xla], kernels, profiled_ms)
+    return _assembled(chosen, [eager, chosen, xla], kernels, profiled_ms)
 
 
 def _profile_network(loaded: LoadedModel) -> Profile:
-    chosen = loaded.network.settings
+    settings = loaded.network.settings
     examples = loaded.examples(4096)
 
     def timed(name: str, **changes: Any) -> tuple[StepRunner, Batches, Mode]:
@@ -107,21 +107,21 @@ def _profile_network(loaded: LoadedModel) -> Profile:
         return _if_it_runs(name, lambda: timed(name, **_MODES[name])[2])
 
     # In eager mode a kernel has no name, so the table is of the same kernels in a graph.
-    mode = "graph" if chosen.mode == "eager" else str(chosen.mode)
-    is_plain = chosen.plain or chosen.mode == "eager"
+    mode = "graph" if settings.mode == "eager" else str(settings.mode)
+    is_plain = settings.plain or settings.mode == "eager"
     name = f"plain {mode}".removesuffix(" graph") if is_plain else mode
-    runner, batches, own = timed(name, mode=mode, plain=is_plain)
+    runner, batches, chosen = timed(name, mode=mode, plain=is_plain)
     batches.seconds_waited = 0.0
-    events, steps, profiled_ms = _profiled(partial(_seconds, runner, batches), own)
+    events, steps, profiled_ms = _profiled(partial(_seconds, runner, batches), chosen)
     wait_ms = 1000 * batches.seconds_waited / steps
     graph = of_network(replace(loaded, network=runner.network), "step", mode).concrete().graph
     arguments = runner.arguments(batches.take(0), with_norms=False)
     origins = xla_origins(runner.compiled, arguments, is_xla=mode == "xla")
     kernels = kernels_of(graph, origins, events, steps, profiled_ms)
-    modes = [own if name == own.name else other(name) for name in _MODES]
+    modes = [chosen if name == chosen.name else other(name) for name in _MODES]
     tricks = [*runner.tricks & {"many_steps"}, *tuned.taken_in(graph)]
-    found = _assembled(own, modes, kernels, profiled_ms, wait_ms)
-    return replace(found, tricks=tricks, batch_size=chosen.batch_size)
+    found = _assembled(chosen, modes, kernels, profiled_ms, wait_ms)
+    return replace(found, tricks=tricks, batch_size=settings.batch_size)
 
 
 def _timed(name: str, seconds: Stopwatch) -> Mode:
@@ -151,17 +151,17 @@ def _profiled(seconds: Stopwatch, mode: Mode) -> tuple[list[protos.Event], int, 
 
 
 def _assembled(
-    own: Mode, modes: list[Mode], kernels: list[Kernel], profiled_ms: float, wait_ms: float = 0.0
+    chosen: Mode, modes: list[Mode], kernels: list[Kernel], profiled_ms: float, wait_ms: float = 0.0
 ) -> Profile:
     layers: dict[str, dict[str, float]] = {}
     for kernel in kernels:
         parts = layers.setdefault(kernel.layer, {})
         parts[kernel.part] = parts.get(kernel.part, 0) + kernel.ms
     return Profile(
-        mode=own.name,
+        mode=chosen.name,
         tricks=[],
         batch_size=None,
-        step_ms=own.step_ms or 0,
+        step_ms=chosen.step_ms or 0,
         profiled_ms=profiled_ms,
         input_wait_ms=wait_ms,
         between_kernels_ms=max(0.0, profiled_ms - wait_ms - sum(kernel.ms for kernel in kernels)),

@@ -57,7 +57,7 @@ class Classify(Task):
         if labels.dtype == object and not isinstance(labels[0], bytes):
             labels = labels.astype(str)  # mixed types cannot be sorted
         distinct, places = np.unique(labels, return_inverse=True)
-        return np.array(list(map(_spelt, distinct)))[places]
+        return np.array(list(map(_class_name, distinct)))[places]
 
     @classmethod
     def fit(cls, labels: Mapping[str, np.ndarray]) -> Classify:
@@ -158,7 +158,7 @@ class Classify(Task):
 
 @dataclass(frozen=True)
 class NextToken(Classify):
-    """The classes are the vocabulary, and there is a target at each step of a `window`."""
+    """The classes are the vocabulary, and there is a target at each position of a `window`."""
 
     name = "next_token"
     reads = "characters"
@@ -188,7 +188,7 @@ def _is_one_hot(rows: np.ndarray) -> bool:
     return bool(((rows == 1).sum(1) == 1).all()) and np.count_nonzero(rows) == len(rows)
 
 
-def _spelt(label: Any) -> str:
+def _class_name(label: Any) -> str:
     if isinstance(label, bytes):
         return label.decode("utf-8", "replace")
     return str(label) if isinstance(label, str) else str(label).removesuffix(".0")

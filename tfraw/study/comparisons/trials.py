@@ -80,8 +80,8 @@ def lay_out(
         for name, values in vary.items()
     }
     record = json.loads(json.dumps({"vary": written, "settings": separate(settings)[0]}))
-    owned = [separate({**settings, **changes})[1] for changes in _grid(vary)]
-    code = [digest(own[name]) for own in owned for name in own if name != "dataset"]
+    customs = [separate({**settings, **changes})[1] for changes in _grid(vary)]
+    code = [digest(each[name]) for each in customs for name in each if name != "dataset"]
     record |= {"code": code} if code else {}
     # A mistake in the last variant should not wait for the first to train.
     data: list[dict[str, str]] = []
@@ -129,7 +129,7 @@ def _grid(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 def _names(vary: Mapping[str, Sequence[Any]]) -> list[str]:
     """Each variant's changes, and its number too where two objects go by one name."""
     names = [
-        " ".join(f"{name}={_spelt(value)}" for name, value in separate(changes)[0].items())
+        " ".join(f"{name}={_flag_value(value)}" for name, value in separate(changes)[0].items())
         for changes in _grid(vary)
     ]
     counts = Counter(names)
@@ -166,7 +166,7 @@ def _read_record(path: Path) -> dict[str, Any] | None:
         return {"code": [], **document, **needed, "jobs": jobs}
 
 
-def _spelt(value: Any) -> str:
+def _flag_value(value: Any) -> str:
     """With the repeats of a deep stack counted: dense64,[dense64,relu]x30."""
     text = ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
     repeats = r"(,.+?)\1{4,}(?=,|$)"

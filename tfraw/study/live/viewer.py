@@ -73,9 +73,8 @@ class Viewer:
         rows, task = list(range(len(examples))), self.run.task
         if is_mistake:
             outputs = task.final(self.run.evaluator.logits(examples.inputs)).astype(np.float64)
-            wrong = task.mistakes(
-                np.asarray(task.postprocess(outputs)), task.final(examples.targets)
-            )
+            predictions = np.asarray(task.postprocess(outputs))
+            wrong = task.mistakes(predictions, task.final(examples.targets))
             if not (rows := wrong[:30].tolist()):
                 raise TfrawError("it makes no mistake on these examples")
         inputs = examples.inputs[row := random.choice(rows)]
@@ -89,18 +88,19 @@ class Viewer:
         if target >= len(self.data.classes):
             raise TfrawError(f"there is no class {target}")
         length = self._length(x)
-        predicted = np.asarray(self.run.task.postprocess(self._logits(x)[None].astype(np.float64)))[
-            0
-        ]
+        logits = self._logits(x)[None].astype(np.float64)
+        predicted = np.asarray(self.run.task.postprocess(logits))[0]
         label = None
         if question.row is not None and self.examples:
             label = self.run.task.final(self.examples.targets)[question.row]
         recorded = self.record(x[None], (length or 1) - 1, target)
         outer = {n: each for n, each in recorded.items() if not re.search(findings.INNER, n)}
         example = findings.example_of(self.run, x, predicted, label)
-        journey = findings.journey_of(example, predicted, outer, 0, 1, self.data, target >= 0)
+        walkthrough = findings.walkthrough_of(
+            example, predicted, outer, 0, 1, self.data, target >= 0
+        )
         return {
-            "journey": journey,
+            "walkthrough": walkthrough,
             "is_backwards": target >= 0,
             "gates": findings.gates_of(recorded, length),
             "attention": findings.attention_of(recorded, length),

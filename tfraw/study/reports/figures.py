@@ -30,8 +30,8 @@ def of_image(image: Image.Image) -> str:
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def of_pixels(image: np.ndarray) -> str:
-    image = images.viewable(image)
+def of_pixels(pixels: np.ndarray) -> str:
+    image = images.viewable(pixels)
     image.thumbnail((96, 96))
     return of_image(image)
 

@@ -33,11 +33,11 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Journey:
+class Walkthrough:
     """One example, followed through the network."""
 
     example: Example
-    stops: list[tuple[str, list[int], str]]  # an op's name, its output's shape, and its image
+    op_outputs: list[tuple[str, list[int], str]]  # an op's name, its output's shape, and its image
     probabilities: list[tuple[str, float]]
     saliency_image: str | None
     saliency: list[tuple[str, float]]  # of tokens or features, from 0 to 1
@@ -57,7 +57,7 @@ class Findings:
     recorded: int
     predictions: list[Example]
     mistakes: list[Example]
-    journeys: list[Journey]
+    walkthroughs: list[Walkthrough]
     health: list[Health]
     gates: list[tuple[str, str]]  # a gate's name and its image
     through_time: str | None
@@ -93,8 +93,8 @@ def find(run: Run, split: Split) -> Findings:
         recorded=len(batch),
         predictions=[example(row) for row in typical[:_SHOWN]],
         mistakes=[example(row) for row in wrong[:_SHOWN]],
-        journeys=[
-            journey_of(example(row), predictions[row], outer, index, len(batch), data)
+        walkthroughs=[
+            walkthrough_of(example(row), predictions[row], outer, index, len(batch), data)
             for index, row in enumerate(followed)
         ],
         health=[
@@ -149,7 +149,7 @@ def visible(label: str) -> str:
     return label if (label.strip() or not label) and label.isprintable() else repr(label)
 
 
-def journey_of(
+def walkthrough_of(
     example: Example,
     predicted: np.ndarray,
     recorded: dict[str, Recorded],
@@ -157,7 +157,7 @@ def journey_of(
     batch: int,
     data: Preprocessing,
     backwards: bool = False,
-) -> Journey:
+) -> Walkthrough:
     """Each stop shows an op's output, or if `backwards` its gradient."""
     own = {
         name: each
@@ -170,7 +170,7 @@ def journey_of(
         for name, each in own.items()
         if each.op not in _UNSHOWN
     }
-    stops = [
+    op_outputs = [
         (
             name,
             list(output.shape),
@@ -192,7 +192,7 @@ def journey_of(
     saliency = list(zip(example.tokens, shares, strict=False))  # an image has no tokens
     chances = sorted(zip(data.classes, predicted.tolist(), strict=False), key=lambda pair: -pair[1])
     likeliest = [(visible(label), chance) for label, chance in chances[:5]]
-    return Journey(example, stops, likeliest, image, saliency)
+    return Walkthrough(example, op_outputs, likeliest, image, saliency)
 
 
 def _code_map(recorded: dict[str, Recorded], batch: np.ndarray) -> str | None:

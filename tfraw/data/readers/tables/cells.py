@@ -133,8 +133,8 @@ def _numbers(cells: pa.Array, is_comma: bool, has_thousands: bool) -> np.ndarray
     is_missing = compute.is_in(compute.utf8_lower(cells), pa.array(MISSING))
     plain = compute.replace_substring(cells, separator, "") if has_thousands else cells
     plain = compute.replace_substring(plain, ",", ".") if is_comma else plain
-    spelt = compute.if_else(is_number, plain, compute.if_else(is_missing, "nan", "inf"))
-    values = spelt.cast(pa.float64()).to_numpy()
+    normalized = compute.if_else(is_number, plain, compute.if_else(is_missing, "nan", "inf"))
+    values = normalized.cast(pa.float64()).to_numpy()
     return np.where(np.abs(values) > np.finfo(np.float32).max, np.inf, values)
 
 

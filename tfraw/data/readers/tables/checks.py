@@ -15,8 +15,8 @@ def require_usable(
 ) -> None:
     if shared := [column for column in label if column in inputs]:
         raise TfrawError(
-            f"{roles.spelt(shared)} is one of the network's inputs, so it cannot be the label too; "
-            "choose another `label_column`"
+            f"{roles.names_of(shared)} is one of the network's inputs, so it cannot be the label "
+            "too; choose another `label_column`"
         )
     problems = _missing_labels(table, label[0], request) + _totals(table)
     for column in (*inputs, *label):

@@ -102,7 +102,7 @@ def _label_among(table: Table, columns: list[Column], data: Preprocessing) -> Co
     likely = [column for column in likely if key(column.name) in LABEL_NAMES] or likely
     if len(likely) != 1:
         raise TfrawError(
-            f"the label of {table.source} could be {roles.spelt(likely) or 'missing'}; choose with "
-            "`label_column`"
+            f"the label of {table.source} could be {roles.names_of(likely) or 'missing'}; "
+            "choose with `label_column`"
         )
     return likely[0]

@@ -119,7 +119,7 @@ def _sole_input(table: Table, columns: list[Column], request: Request) -> Column
             )
     if len(likely) > 1 or (request.kind == "words" and not likely):
         raise TfrawError(
-            f"the input of {table.source} could be {spelt(likely) or 'no column'}; choose with "
+            f"the input of {table.source} could be {names_of(likely) or 'no column'}; choose with "
             "`text_column` or `ignore_columns`"
         )
     return next(iter(likely), None)
@@ -164,5 +164,5 @@ def _refuse_a_spill(table: Table, last: Column) -> None:
         table.refuse(table.problem(last, is_filled, what))
 
 
-def spelt(columns: list[Column]) -> str:
+def names_of(columns: list[Column]) -> str:
     return " or ".join(f"column {column.name!r}" for column in columns[:12])

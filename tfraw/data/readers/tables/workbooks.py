@@ -39,9 +39,8 @@ def rows_of(path: Path) -> list[list[str]]:
 def _text_of(cell: Any) -> str:
     if isinstance(cell, calamine.CellError):
         return cell.value
-    return (
-        str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
-    )  # 3 is kept as 3.0
+    # A workbook stores 3 as 3.0.
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _fill(rows: list[list[str]], corners: Any, start: Any) -> None:
