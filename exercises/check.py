@@ -22,6 +22,7 @@ import exercises  # noqa: E402
 from exercises.checker import mistakes, rules  # noqa: E402
 from exercises.checker.cases import EXERCISES, Exercise  # noqa: E402
 from exercises.checker.runners import Case, Function, Results, Wrong  # noqa: E402
+from tfraw.study.checks import causes  # noqa: E402
 
 TOLERANCE: dict[type, float] = {np.float64: 1e-5, np.float32: 2e-4}
 READABLE = 16  # the most values of one array that are worth printing
@@ -66,7 +67,7 @@ def diagnose(
         mistaken = exercise.run(answer, case, np.float64)[name]
         if mistakes.close(got, mistaken, TOLERANCE[np.float64]):
             return description
-    return mistakes.from_numbers(got, expected) or "Compare the numbers."
+    return causes.from_numbers(got, expected) or "Compare the numbers."
 
 
 def show(case: Case, got: np.ndarray, expected: np.ndarray) -> str:

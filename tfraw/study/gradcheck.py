@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfraw import ops, tuned
 from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError
+from tfraw.study.checks.float64 import float64_copies, in_float64
 from tfraw.study.computation import (
     by_parameter,
     is_function,
@@ -19,7 +20,6 @@ from tfraw.study.computation import (
     refuse_inputs,
     variables_of,
 )
-from tfraw.study.graphs.float64 import float64_copies, in_float64
 from tfraw.study.loaded_model import load_model, restoring, traced
 from tfraw.study.summary import aligned
 from tfraw.training.building import build_network

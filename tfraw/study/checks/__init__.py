@@ -1,0 +1,1 @@
+"""What `check_op`, `gradcheck` and the exercises share."""
