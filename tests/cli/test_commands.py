@@ -103,7 +103,7 @@ def test_accurate_warps_only_mnist_unless_asked():
 
 def test_models_lists_every_recipe(command):
     assert [model["name"] for model in json.loads(command("models", "--json").out)] == list(RECIPES)
-    assert "--layers=conv32x5,relu,pool2,dropout0.2,dense128,relu" in command("models").out
+    assert "--layers=conv32x5,pool2,relu,dropout0.2,dense128,relu" in command("models").out
 
 
 @pytest.mark.parametrize(
