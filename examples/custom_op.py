@@ -1,4 +1,4 @@
-"""An op of your own with a gradient of your own, checked against finite differences."""
+"""An op of your own with a gradient of your own, and its unit test."""
 
 import tfraw
 import numpy as np
@@ -21,10 +21,11 @@ def careless_swish(x):
 
 
 x = np.linspace(-3, 3, 12).reshape(3, 4)
-assert tfraw.gradcheck(swish, x).passed
-(wrong,) = tfraw.gradcheck(careless_swish, x).variables
-assert not wrong.passed
-print(f"careless: the tape says {wrong.tape:.3f}, and the slope is {wrong.finite_difference:.3f}")
+print(tfraw.check_op(swish, x, reference=lambda x: x / (1 + np.exp(-x))))
+try:
+    tfraw.check_op(careless_swish, x)
+except AssertionError as failure:
+    print(failure)
 
 
 def network(input_shape, classes, seed, dtype):

@@ -21,6 +21,7 @@ _MODULE_OF = {
     "RECIPES": "config.recipes",
     "TfrawError": "errors",
     "Training": "training.loop",
+    "check_op": "study.check_op",
     "compare": "study.comparisons.compare",
     "evaluate": "inference.evaluate",
     "explain": "study.explain",
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from tfraw.inference.generate import generate as generate
     from tfraw.inference.predict import predict as predict
     from tfraw.inference.run import open_run as open_run
+    from tfraw.study.check_op import check_op as check_op
     from tfraw.study.comparisons.compare import compare as compare
     from tfraw.study.explain import explain as explain
     from tfraw.study.gradcheck import gradcheck as gradcheck

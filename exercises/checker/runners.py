@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfraw.ops.catalogue import Entry
-from tfraw.study import op_checks
+from tfraw.study.checks.call import Call, gradients_of, weighted_sum
 
 Function = Callable[..., Any]
 Case = dict[str, Any]
@@ -27,15 +26,16 @@ def in_tensorflow(*outputs: str, statistics: tuple[str, ...] = ()) -> Runner:
         def call(**inputs: Any) -> list[tf.Tensor]:
             return _arrays(function(**inputs), names, tf.Tensor)
 
+        checked = Call(call, (), case, tf.as_dtype(dtype))
         # Training never follows a gradient by the labels, and right answers differ in it.
-        watched = tuple(
-            name for name in case if isinstance(case[name], np.ndarray) and name != "targets"
-        )
-        entry = Entry("exercise", call, call, {}, watched, outputs, statistics)
-        values, gradients = op_checks.run(entry, case, dtype=dtype)
-        results = dict(zip(names, values, strict=True))
+        watched = {name: x for name, x in checked.inputs.items() if name != "targets"}
+        results = dict(zip(names, map(np.asarray, checked.outputs()), strict=True))
+        gradients = gradients_of(lambda: weighted_sum(checked.outputs()[: len(outputs)]), watched)
         ordered = {name: results[name] for name in (*statistics, *reversed(outputs))}
-        return ordered | {f"tape's gradient by {name}": gradients[name] for name in watched}
+        return ordered | {
+            f"tape's gradient by {name}": np.zeros(watched[name].shape) if g is None else g.numpy()
+            for name, g in gradients.items()
+        }
 
     return run
 

@@ -1,14 +1,16 @@
-"""What the op tests share: random inputs, and the checks that every op must pass.
+"""What the op tests share: random inputs.
 
-An op's test file has the same three parts for each op: an example worked by hand, `check` over
-shapes that hypothesis draws, and `check_modes` on a few of them.
+An op's test file has the same three parts for each op: an example worked by hand, `check_op` over
+shapes that hypothesis draws, and `check_op` with its slower checks too on a few of them.
 """
 
 import numpy as np
 from hypothesis import strategies as st
 
-from tfraw.ops.catalogue import CATALOGUE
-from tfraw.study import op_checks
+from tfraw import reference
+
+# The checks that take too long to run on every shape that is drawn.
+SLOW = ("second_gradients", "float32", "graph", "tuned", "xla", "batch")
 
 sizes = st.integers(1, 5)
 shapes = st.lists(sizes, min_size=1, max_size=4)
@@ -28,17 +30,9 @@ def images(random, batch, sides, channels, data_format="NHWC"):
     return random.normal(size=shape)
 
 
-def check(op, **arguments):
-    """Values against NumPy; the tape against the hand-derived backward pass and against slopes."""
-    entry = CATALOGUE[op.__name__]
-    op_checks.check_values(entry, arguments)
-    op_checks.check_backward(entry, arguments)
-    op_checks.check_finite_differences(entry, arguments)
-
-
-def check_modes(op, **arguments):
-    """Eager, graph and XLA agree, and so do the plain and the tuned path."""
-    op_checks.check_modes(CATALOGUE[op.__name__], arguments)
+def twin(op):
+    """An op's NumPy reference."""
+    return getattr(reference, op.__name__)
 
 
 def assert_close(found, expected, tolerance=1e-5):

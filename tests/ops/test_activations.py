@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 
-from tests.ops.checking import assert_close, check, check_modes, random, randoms, shapes, sizes
-from tfraw import ops
+from tests.ops.checking import SLOW, assert_close, random, randoms, shapes, sizes, twin
+from tfraw import check_op, ops, reference
 
 elementwise = pytest.mark.parametrize(
     "op", [ops.relu, ops.leaky_relu, ops.gelu, ops.sigmoid, ops.tanh]
@@ -38,12 +38,12 @@ def test_tanh_by_hand():
 @elementwise
 @given(randoms, shapes)
 def test_values_and_gradients(op, random, shape):
-    check(op, x=3 * random.normal(size=shape))
+    check_op(op, x=3 * random.normal(size=shape), reference=twin(op), skip=SLOW)
 
 
 @elementwise
-def test_modes_agree(op):
-    check_modes(op, x=3 * random(0).normal(size=[3, 7]))
+def test_every_check(op):
+    check_op(op, x=3 * random(0).normal(size=[3, 7]), reference=twin(op))
 
 
 class TestSoftmax:
@@ -55,10 +55,15 @@ class TestSoftmax:
 
     @given(randoms, shapes)
     def test_values_and_gradients(self, random, shape):
-        check(ops.softmax, logits=3 * random.normal(size=shape))
+        check_op(
+            ops.softmax,
+            logits=3 * random.normal(size=shape),
+            reference=reference.softmax,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
-        check_modes(ops.softmax, logits=random(0).normal(size=[3, 7]))
+    def test_every_check(self):
+        check_op(ops.softmax, logits=random(0).normal(size=[3, 7]), reference=reference.softmax)
 
 
 class TestAntirectifier:
@@ -77,7 +82,14 @@ class TestAntirectifier:
 
     @given(randoms, sizes, sizes)
     def test_values_and_gradients(self, random, batch, features):
-        check(ops.antirectifier, x=random.normal(size=[batch, features + 1]))
+        check_op(
+            ops.antirectifier,
+            x=random.normal(size=[batch, features + 1]),
+            reference=reference.antirectifier,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
-        check_modes(ops.antirectifier, x=random(0).normal(size=[3, 7]))
+    def test_every_check(self):
+        check_op(
+            ops.antirectifier, x=random(0).normal(size=[3, 7]), reference=reference.antirectifier
+        )

@@ -6,8 +6,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.ops.checking import assert_close, check, check_modes, random, randoms
-from tfraw import TfrawError, ops
+from tests.ops.checking import SLOW, assert_close, random, randoms
+from tfraw import TfrawError, check_op, ops, reference
 
 heads, steps = st.integers(1, 3), st.integers(1, 4)
 
@@ -36,10 +36,23 @@ class TestAttention:
     @given(randoms, steps, heads, st.booleans(), st.booleans())
     def test_values_and_gradients(self, random, time, heads, causal, is_padded):
         lengths = {"lengths": random.integers(0, time + 1, size=2)} if is_padded else {}
-        check(ops.attention, **arguments(random, time, heads), causal=causal, **lengths)
+        check_op(
+            ops.attention,
+            **arguments(random, time, heads),
+            causal=causal,
+            **lengths,
+            reference=reference.attention,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
-        check_modes(ops.attention, **arguments(random(0)), causal=True, lengths=np.array([0, 3]))
+    def test_every_check(self):
+        check_op(
+            ops.attention,
+            **arguments(random(0)),
+            causal=True,
+            lengths=np.array([0, 3]),
+            reference=reference.attention,
+        )
 
     @pytest.mark.parametrize("masks", [{"causal": True}, {"lengths": np.array([2, 2])}])
     def test_neither_the_future_nor_padding_changes_an_output_or_a_gradient(self, masks):
@@ -66,10 +79,19 @@ class TestRotary:
 
     @given(randoms, steps, heads, st.integers(0, 1000))
     def test_values_and_gradients(self, random, time, heads, start):
-        check(ops.rotary, x=random.normal(size=[2, time, 4 * heads]), heads=heads, start=start)
+        check_op(
+            ops.rotary,
+            x=random.normal(size=[2, time, 4 * heads]),
+            heads=heads,
+            start=start,
+            reference=reference.rotary,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
-        check_modes(ops.rotary, x=random(0).normal(size=[2, 3, 8]), heads=2)
+    def test_every_check(self):
+        check_op(
+            ops.rotary, x=random(0).normal(size=[2, 3, 8]), heads=2, reference=reference.rotary
+        )
 
     @given(randoms, st.integers(1, 10_000_000))
     def test_products_depend_only_on_distance(self, random, start):

@@ -4,9 +4,8 @@ import tensorflow as tf
 from hypothesis import given
 
 from tests.ops.checking import (
+    SLOW,
     assert_close,
-    check,
-    check_modes,
     data_formats,
     images,
     paddings,
@@ -15,7 +14,7 @@ from tests.ops.checking import (
     randoms,
     sizes,
 )
-from tfraw import TfrawError, ops
+from tfraw import TfrawError, check_op, ops, reference
 
 IMAGE = np.float32([[1, 2, 0], [3, 1, 2], [0, 4, 1]])[None, :, :, None]
 KERNEL = np.float32([[1, 2], [0, -1]])[:, :, None, None]
@@ -52,7 +51,7 @@ def test_dilation_spreads_the_kernel_out():
 def test_values_and_gradients(
     random, batch, sides, channels, filters, window, strides, dilations, padding, data_format
 ):
-    check(
+    check_op(
         ops.conv2d,
         x=images(random, batch, sides, channels, data_format),
         kernel=random.normal(size=[*window, channels, filters]),
@@ -61,6 +60,8 @@ def test_values_and_gradients(
         padding=padding,
         dilations=dilations,
         data_format=data_format,
+        reference=reference.conv2d,
+        skip=SLOW,
     )
 
 
@@ -73,10 +74,15 @@ def test_values_and_gradients(
     ],
     ids=str,
 )
-def test_modes_agree(options):
+def test_every_check(options):
     x = images(random(0), 2, (7, 9), 3, options.get("data_format", "NHWC"))
-    check_modes(
-        ops.conv2d, x=x, kernel=random(1).normal(size=[2, 3, 3, 4]), bias=np.arange(4.0), **options
+    check_op(
+        ops.conv2d,
+        x=x,
+        kernel=random(1).normal(size=[2, 3, 3, 4]),
+        bias=np.arange(4.0),
+        **options,
+        reference=reference.conv2d,
     )
 
 

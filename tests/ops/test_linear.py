@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 
-from tests.ops.checking import assert_close, check, check_modes, random, randoms, shapes, sizes
-from tfraw import TfrawError, ops
+from tests.ops.checking import SLOW, assert_close, random, randoms, shapes, sizes, twin
+from tfraw import TfrawError, check_op, ops, reference
 
 
 def dense_arguments(random, batch, inputs, units):
@@ -25,13 +25,18 @@ class TestDense:
 
     @given(randoms, sizes, sizes, sizes)
     def test_values_and_gradients(self, random, batch, inputs, units):
-        check(ops.dense, **dense_arguments(random, batch, inputs, units))
+        check_op(
+            ops.dense,
+            **dense_arguments(random, batch, inputs, units),
+            reference=reference.dense,
+            skip=SLOW,
+        )
 
     @pytest.mark.parametrize(
         "shape", [(3, 5, 2), (7, 900, 600)], ids=["small", "wide enough to tune"]
     )
-    def test_modes_agree(self, shape):
-        check_modes(ops.dense, **dense_arguments(random(0), *shape))
+    def test_every_check(self, shape):
+        check_op(ops.dense, **dense_arguments(random(0), *shape), reference=reference.dense)
 
 
 class TestFlatten:
@@ -41,10 +46,10 @@ class TestFlatten:
 
     @given(randoms, shapes)
     def test_values_and_gradients(self, random, shape):
-        check(ops.flatten, x=random.normal(size=shape))
+        check_op(ops.flatten, x=random.normal(size=shape), reference=reference.flatten, skip=SLOW)
 
-    def test_modes_agree(self):
-        check_modes(ops.flatten, x=random(0).normal(size=[2, 3, 4, 5]))
+    def test_every_check(self):
+        check_op(ops.flatten, x=random(0).normal(size=[2, 3, 4, 5]), reference=reference.flatten)
 
 
 class TestEmbedding:
@@ -55,12 +60,25 @@ class TestEmbedding:
     @given(randoms, sizes, sizes, sizes, sizes)
     def test_values_and_gradients(self, random, batch, time, vocabulary, dimension):
         ids = random.integers(vocabulary, size=[batch, time])
-        check(ops.embedding, ids=ids, table=random.normal(size=[vocabulary, dimension]))
-
-    def test_modes_agree(self):
-        check_modes(
-            ops.embedding, ids=np.array([[1, 1, 3], [0, 1, 3]]), table=random(0).normal(size=[5, 2])
+        check_op(
+            ops.embedding,
+            ids=ids,
+            table=random.normal(size=[vocabulary, dimension]),
+            reference=reference.embedding,
+            skip=SLOW,
         )
+
+    def test_every_check(self):
+        check_op(
+            ops.embedding,
+            ids=np.array([[1, 1, 3], [0, 1, 3]]),
+            table=random(0).normal(size=[5, 2]),
+            reference=reference.embedding,
+        )
+
+
+def in_numpy(x, function):
+    return reference.time_distributed(x, twin(function))
 
 
 class TestTimeDistributed:
@@ -74,15 +92,20 @@ class TestTimeDistributed:
 
     @given(randoms, sizes, sizes, sizes)
     def test_values_and_gradients(self, random, batch, time, features):
-        check(
+        check_op(
             ops.time_distributed,
             x=random.normal(size=[batch, time, features]),
             function=ops.softmax,
+            reference=in_numpy,
+            skip=SLOW,
         )
 
-    def test_modes_agree(self):
-        check_modes(
-            ops.time_distributed, x=random(0).normal(size=[2, 3, 4, 5]), function=ops.flatten
+    def test_every_check(self):
+        check_op(
+            ops.time_distributed,
+            x=random(0).normal(size=[2, 3, 4, 5]),
+            function=ops.flatten,
+            reference=in_numpy,
         )
 
     def test_needs_a_time_axis(self):

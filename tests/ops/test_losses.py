@@ -6,8 +6,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.ops.checking import assert_close, check, check_modes, random, randoms, shapes, sizes
-from tfraw import ops
+from tests.ops.checking import SLOW, assert_close, random, randoms, shapes, sizes, twin
+from tfraw import check_op, ops, reference
 
 LOGITS = tf.math.log([[1.0, 2.0, 5.0]])  # probabilities 1/8, 2/8 and 5/8
 smoothings = st.sampled_from([0.0, 0.1, 0.5])
@@ -43,11 +43,21 @@ class TestCategoricalCrossEntropy:
             random.normal(size=[*shape, classes]),
             random.dirichlet([1] * classes, shape),
         )
-        check(ops.categorical_cross_entropy, logits=logits, targets=targets, smoothing=smoothing)
+        check_op(
+            ops.categorical_cross_entropy,
+            logits=logits,
+            targets=targets,
+            smoothing=smoothing,
+            reference=reference.categorical_cross_entropy,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
-        check_modes(
-            ops.categorical_cross_entropy, logits=random(0).normal(size=[4, 4]), targets=np.eye(4)
+    def test_every_check(self):
+        check_op(
+            ops.categorical_cross_entropy,
+            logits=random(0).normal(size=[4, 4]),
+            targets=np.eye(4),
+            reference=reference.categorical_cross_entropy,
         )
 
 
@@ -63,10 +73,21 @@ class TestSparseCrossEntropy:
 
     @given(randoms, shapes, sizes, smoothings)
     def test_values_and_gradients(self, random, shape, classes, smoothing):
-        check(ops.sparse_cross_entropy, **labelled(random, shape, classes), smoothing=smoothing)
+        check_op(
+            ops.sparse_cross_entropy,
+            **labelled(random, shape, classes),
+            smoothing=smoothing,
+            reference=reference.sparse_cross_entropy,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
-        check_modes(ops.sparse_cross_entropy, **labelled(random(0), [3, 2], 5), smoothing=0.1)
+    def test_every_check(self):
+        check_op(
+            ops.sparse_cross_entropy,
+            **labelled(random(0), [3, 2], 5),
+            smoothing=0.1,
+            reference=reference.sparse_cross_entropy,
+        )
 
 
 class TestAccuracy:
@@ -78,11 +99,11 @@ class TestAccuracy:
     @pytest.mark.parametrize("op", [ops.correct, ops.accuracy])
     @given(randoms, shapes, sizes)
     def test_values(self, op, random, shape, classes):
-        check(op, **labelled(random, shape, classes))
+        check_op(op, **labelled(random, shape, classes), reference=twin(op), skip=SLOW)
 
     @pytest.mark.parametrize("op", [ops.correct, ops.accuracy])
-    def test_modes_agree(self, op):
-        check_modes(op, **labelled(random(0), [9], 2))
+    def test_every_check(self, op):
+        check_op(op, **labelled(random(0), [9], 2), reference=twin(op))
 
 
 class TestPenalties:
@@ -94,11 +115,11 @@ class TestPenalties:
     @pytest.mark.parametrize("op", [ops.l1_penalty, ops.l2_penalty])
     @given(randoms, shapes)
     def test_values_and_gradients(self, op, random, shape):
-        check(op, weights=random.normal(size=shape), strength=0.3)
+        check_op(op, weights=random.normal(size=shape), strength=0.3, reference=twin(op), skip=SLOW)
 
     @pytest.mark.parametrize("op", [ops.l1_penalty, ops.l2_penalty])
-    def test_modes_agree(self, op):
-        check_modes(op, weights=random(0).normal(size=[3, 4]))
+    def test_every_check(self, op):
+        check_op(op, weights=random(0).normal(size=[3, 4]), reference=twin(op))
 
 
 class TestBinaryCrossEntropy:
@@ -114,11 +135,22 @@ class TestBinaryCrossEntropy:
     @given(random=randoms, shape=shapes)
     def test_values_and_gradients(self, random, shape):
         logits, targets = 3 * random.normal(size=shape), random.uniform(size=shape)
-        check(ops.binary_cross_entropy, logits=logits, targets=targets)
+        check_op(
+            ops.binary_cross_entropy,
+            logits=logits,
+            targets=targets,
+            reference=reference.binary_cross_entropy,
+            skip=SLOW,
+        )
 
-    def test_modes(self):
+    def test_every_check(self):
         logits, targets = random(0).uniform(size=[2, 3, 4])
-        check_modes(ops.binary_cross_entropy, logits=logits, targets=targets)
+        check_op(
+            ops.binary_cross_entropy,
+            logits=logits,
+            targets=targets,
+            reference=reference.binary_cross_entropy,
+        )
 
 
 class TestMeanSquaredError:
@@ -129,11 +161,22 @@ class TestMeanSquaredError:
     @given(random=randoms, shape=shapes)
     def test_values_and_gradients(self, random, shape):
         predictions, targets = random.normal(size=[2, *shape])
-        check(ops.mean_squared_error, predictions=predictions, targets=targets)
+        check_op(
+            ops.mean_squared_error,
+            predictions=predictions,
+            targets=targets,
+            reference=reference.mean_squared_error,
+            skip=SLOW,
+        )
 
-    def test_modes(self):
+    def test_every_check(self):
         predictions, targets = random(0).normal(size=[2, 3, 4])
-        check_modes(ops.mean_squared_error, predictions=predictions, targets=targets)
+        check_op(
+            ops.mean_squared_error,
+            predictions=predictions,
+            targets=targets,
+            reference=reference.mean_squared_error,
+        )
 
 
 @pytest.mark.parametrize("loss", [ops.binary_cross_entropy, ops.mean_squared_error])

@@ -4,8 +4,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.ops.checking import assert_close, check, check_modes, random, randoms
-from tfraw import ops
+from tests.ops.checking import SLOW, assert_close, random, randoms
+from tfraw import check_op, ops, reference
 
 shapes = st.lists(st.integers(2, 5), min_size=2, max_size=4)
 axes = st.sampled_from([-1, 1])
@@ -14,6 +14,14 @@ axes = st.sampled_from([-1, 1])
 def arguments(random, shape, axis):
     gamma, beta = random.normal(size=[2, shape[axis]])
     return {"x": 2 + 3 * random.normal(size=shape), "gamma": gamma, "beta": beta, "axis": axis}
+
+
+def normalized(x, gamma, beta, axis):
+    """The statistics carry no gradient, which finite differences would find wrong."""
+    return ops.batch_norm(x, gamma, beta, axis=axis)[0]
+
+
+SLOPES = ("gradients", "second_gradients")
 
 
 class TestBatchNorm:
@@ -28,13 +36,20 @@ class TestBatchNorm:
 
     @given(randoms, shapes, axes)
     def test_values_and_gradients(self, random, shape, axis):
-        check(ops.batch_norm, **arguments(random, shape, axis))
+        given = arguments(random, shape, axis)
+        check_op(ops.batch_norm, **given, reference=reference.batch_norm, skip=SLOW + SLOPES)
+        check_op(normalized, **given, skip=SLOW)
 
     @pytest.mark.parametrize(
         ("shape", "axis"), [([6, 3], -1), ([2, 3, 5, 4], -1), ([2, 3, 5, 4], 1), ([1, 1, 1, 4], -1)]
     )
-    def test_modes_agree(self, shape, axis):
-        check_modes(ops.batch_norm, **arguments(random(0), shape, axis))
+    def test_every_check(self, shape, axis):
+        check_op(
+            ops.batch_norm,
+            **arguments(random(0), shape, axis),
+            reference=reference.batch_norm,
+            skip=SLOPES,
+        )
 
 
 class TestNormalize:
@@ -48,12 +63,23 @@ class TestNormalize:
     @given(randoms, shapes, axes)
     def test_values_and_gradients(self, random, shape, axis):
         mean, variance = random.uniform(0.5, 2, size=[2, shape[axis]])
-        check(ops.normalize, **arguments(random, shape, axis), mean=mean, variance=variance)
+        check_op(
+            ops.normalize,
+            **arguments(random, shape, axis),
+            mean=mean,
+            variance=variance,
+            reference=reference.normalize,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
+    def test_every_check(self):
         mean, variance = random(1).uniform(0.5, 2, size=[2, 4])
-        check_modes(
-            ops.normalize, **arguments(random(0), [2, 3, 5, 4], -1), mean=mean, variance=variance
+        check_op(
+            ops.normalize,
+            **arguments(random(0), [2, 3, 5, 4], -1),
+            mean=mean,
+            variance=variance,
+            reference=reference.normalize,
         )
 
 
@@ -66,8 +92,17 @@ class TestLayerNorm:
     @given(randoms, shapes)
     def test_values_and_gradients(self, random, shape):
         x, (gamma, beta) = random.normal(size=shape), random.normal(size=[2, shape[-1]])
-        check(ops.layer_norm, x=x + np.arange(shape[-1]), gamma=gamma, beta=beta)
+        check_op(
+            ops.layer_norm,
+            x=x + np.arange(shape[-1]),
+            gamma=gamma,
+            beta=beta,
+            reference=reference.layer_norm,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
+    def test_every_check(self):
         x, gamma, beta = random(0).normal(size=[3, 2, 3, 4])
-        check_modes(ops.layer_norm, x=x, gamma=gamma[0, 0], beta=beta[0, 0])
+        check_op(
+            ops.layer_norm, x=x, gamma=gamma[0, 0], beta=beta[0, 0], reference=reference.layer_norm
+        )

@@ -4,9 +4,8 @@ import tensorflow as tf
 from hypothesis import given
 
 from tests.ops.checking import (
+    SLOW,
     assert_close,
-    check,
-    check_modes,
     data_formats,
     images,
     paddings,
@@ -14,8 +13,9 @@ from tests.ops.checking import (
     random,
     randoms,
     sizes,
+    twin,
 )
-from tfraw import ops
+from tfraw import check_op, ops, reference
 
 IMAGE = tf.constant(np.float32([[1, 5, 2], [3, 4, 8]])[None, :, :, None])
 both_pools = pytest.mark.parametrize("pool", [ops.max_pool, ops.average_pool])
@@ -45,7 +45,16 @@ def test_values_and_gradients(
     pool, random, batch, sides, channels, size, strides, padding, data_format
 ):
     x = images(random, batch, sides, channels, data_format)
-    check(pool, x=x, size=size, strides=strides, padding=padding, data_format=data_format)
+    check_op(
+        pool,
+        x=x,
+        size=size,
+        strides=strides,
+        padding=padding,
+        data_format=data_format,
+        reference=twin(pool),
+        skip=SLOW,
+    )
 
 
 @both_pools
@@ -54,8 +63,8 @@ def test_values_and_gradients(
     [{"size": 2}, {"size": (3, 2), "strides": 1, "padding": "VALID", "data_format": "NCHW"}],
     ids=str,
 )
-def test_modes_agree(pool, options):
-    check_modes(pool, x=random(0).normal(size=[2, 5, 7, 3]), **options)
+def test_every_check(pool, options):
+    check_op(pool, x=random(0).normal(size=[2, 5, 7, 3]), **options, reference=twin(pool))
 
 
 class TestGlobalAveragePool:
@@ -68,13 +77,25 @@ class TestGlobalAveragePool:
 
     @given(randoms, sizes, pairs(1, 5), sizes, data_formats)
     def test_values_and_gradients(self, random, batch, sides, channels, data_format):
-        check(
+        check_op(
             ops.global_average_pool,
             x=images(random, batch, sides, channels, data_format),
             data_format=data_format,
+            reference=reference.global_average_pool,
+            skip=SLOW,
         )
         lengths = random.integers(sides[0] + 1, size=batch)
-        check(ops.global_average_pool, x=random.normal(size=[batch, *sides]), lengths=lengths)
+        check_op(
+            ops.global_average_pool,
+            x=random.normal(size=[batch, *sides]),
+            lengths=lengths,
+            reference=reference.global_average_pool,
+            skip=SLOW,
+        )
 
-    def test_modes_agree(self):
-        check_modes(ops.global_average_pool, x=random(0).normal(size=[2, 5, 7, 3]))
+    def test_every_check(self):
+        check_op(
+            ops.global_average_pool,
+            x=random(0).normal(size=[2, 5, 7, 3]),
+            reference=reference.global_average_pool,
+        )

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fixtures import ROOT
-from tests.ops.checking import assert_close, check, check_modes, random, randoms, shapes
-from tfraw import TfrawError, ops
+from tests.ops.checking import SLOW, assert_close, random, randoms, shapes
+from tfraw import TfrawError, check_op, ops, reference
 from tfraw.ops import Key
 
 keys = st.builds(Key, st.integers(0, 2**32 - 1), st.integers(0, 10**6), st.integers(0, 500))
@@ -19,10 +19,10 @@ class TestNoise:
 
     @given(shapes, keys)
     def test_values(self, shape, key):
-        check(ops.noise, shape=shape, key=key)
+        check_op(ops.noise, shape=shape, key=key, reference=reference.noise, skip=SLOW)
 
-    def test_modes_agree(self):
-        check_modes(ops.noise, shape=[3, 5], key=Key(7, 3, 2))
+    def test_every_check(self):
+        check_op(ops.noise, shape=[3, 5], key=Key(7, 3, 2), reference=reference.noise)
 
     def test_it_is_uniform(self):
         counts, _ = np.histogram(ops.noise([1000, 200], Key(3)), bins=100, range=(0, 1))
@@ -63,11 +63,24 @@ class TestDropout:
 
     @given(randoms, shapes, st.sampled_from([0.0, 0.1, 0.5, 0.9]), keys)
     def test_values_and_gradients(self, random, shape, rate, key):
-        check(ops.dropout, x=random.normal(size=shape), rate=rate, key=key)
+        check_op(
+            ops.dropout,
+            x=random.normal(size=shape),
+            rate=rate,
+            key=key,
+            reference=reference.dropout,
+            skip=SLOW,
+        )
 
     @pytest.mark.parametrize("shape", [[3, 5], [50, 1000]], ids=["small", "large enough to fuse"])
-    def test_modes_agree(self, shape):
-        check_modes(ops.dropout, x=random(0).normal(size=shape), rate=0.3, key=Key(7, 3, 2))
+    def test_every_check(self, shape):
+        check_op(
+            ops.dropout,
+            x=random(0).normal(size=shape),
+            rate=0.3,
+            key=Key(7, 3, 2),
+            reference=reference.dropout,
+        )
 
     def test_a_rate_of_one_is_refused(self):
         with pytest.raises(TfrawError, match="rate is 1"):

@@ -6,10 +6,9 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.ops.checking import assert_close, check, check_modes, random, randoms, sizes
-from tfraw import TfrawError, ops, tuned
-from tfraw.ops.catalogue import CATALOGUE
-from tfraw.study import op_checks
+from tests.ops.checking import SLOW, assert_close, random, randoms, sizes, twin
+from tfraw import TfrawError, check_op, ops, reference, tuned
+from tfraw.study.checks.call import Call
 
 both = pytest.mark.parametrize("op", [ops.lstm, ops.rnn])
 OPEN, SHUT = 100.0, -100.0  # as a gate's input
@@ -44,15 +43,20 @@ class TestLSTMCell:
 
     @given(randoms, sizes, sizes)
     def test_values_and_gradients(self, random, batch, units):
-        check(
+        check_op(
             ops.lstm_cell,
             gates=random.normal(size=[batch, 4 * units]),
             cell=random.normal(size=[batch, units]),
+            reference=reference.lstm_cell,
+            skip=SLOW,
         )
 
-    def test_modes_agree(self):
-        check_modes(
-            ops.lstm_cell, gates=random(0).normal(size=[3, 8]), cell=random(1).normal(size=[3, 2])
+    def test_every_check(self):
+        check_op(
+            ops.lstm_cell,
+            gates=random(0).normal(size=[3, 8]),
+            cell=random(1).normal(size=[3, 2]),
+            reference=reference.lstm_cell,
         )
 
 
@@ -76,19 +80,25 @@ def test_rnn_by_hand():
 @given(randoms, sizes, sizes, sizes, sizes, st.booleans())
 def test_values_and_gradients(op, random, batch, time, features, units, is_padded):
     lengths = random.integers(time + 1, size=batch) if is_padded else None
-    check(op, **arguments(op, random, batch, time, features, units), lengths=lengths)
+    check_op(
+        op,
+        **arguments(op, random, batch, time, features, units),
+        lengths=lengths,
+        reference=twin(op),
+        skip=SLOW,
+    )
 
 
 @both
 @pytest.mark.parametrize("lengths", [None, np.array([4, 0, 2])], ids=["fixed", "variable"])
-def test_modes_agree(op, lengths):
-    check_modes(op, **arguments(op, random(0)), lengths=lengths)
+def test_every_check(op, lengths):
+    check_op(op, **arguments(op, random(0)), lengths=lengths, reference=twin(op))
 
 
 @both
-def test_modes_agree_when_it_is_large_enough_to_split_between_threads(op):
+def test_every_check_when_it_is_large_enough_to_split_between_threads(op):
     large = {name: 0.3 * value for name, value in arguments(op, random(0), 32, 7, 40, 64).items()}
-    check_modes(op, **large, lengths=random(1).integers(7, size=32))
+    check_op(op, **large, lengths=random(1).integers(7, size=32), reference=twin(op))
 
 
 @both
@@ -99,9 +109,11 @@ def test_padding_changes_no_output_state_or_gradient(op, mode):
         **clean,
         "x": np.where((np.arange(5) < clean["lengths"][:, None])[..., None], clean["x"], np.nan),
     }
-    entry = CATALOGUE[op.__name__]
-    expected = op_checks.run_reference(entry, clean)
-    tf.nest.map_structure(assert_close, op_checks.run(entry, dirty, mode), expected)
+    expected, results = (Call(op, (), each, tf.float64).results for each in (clean, dirty))
+    if mode != "eager":
+        results = tf.function(results, jit_compile="xla" in mode, autograph=False)
+    with tuned.using(tuned.choose()):
+        tf.nest.map_structure(assert_close, results(), expected())
 
 
 @pytest.mark.parametrize("plain", [True, False])

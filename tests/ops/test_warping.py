@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.ops.checking import (
+    SLOW,
     assert_close,
-    check,
-    check_modes,
     data_formats,
     images,
     pairs,
@@ -15,9 +14,17 @@ from tests.ops.checking import (
     randoms,
     sizes,
 )
-from tfraw import ops
+from tfraw import check_op, ops, reference
 
 IMAGE = tf.constant(np.float32([[2, 4], [6, 8]])[None, :, :, None])
+
+
+def with_transforms(transforms):
+    """The op and its reference as functions of x alone, since the transforms get no gradient."""
+    return (
+        lambda x, **layout: ops.warp(x, tf.constant(transforms, x.dtype), **layout),
+        lambda x, **layout: reference.warp(x, transforms, **layout),
+    )
 
 
 class TestWarp:
@@ -37,14 +44,12 @@ class TestWarp:
     @given(randoms, sizes, pairs(1, 6), sizes, data_formats)
     def test_values_and_gradients(self, random, batch, sides, channels, data_format):
         x = images(random, batch, sides, channels, data_format)
-        check(ops.warp, x=x, transforms=random.normal(size=[batch, 2, 3]), data_format=data_format)
+        op, numpy = with_transforms(random.normal(size=[batch, 2, 3]))
+        check_op(op, x, data_format=data_format, reference=numpy, skip=SLOW)
 
-    def test_modes_agree(self):
-        check_modes(
-            ops.warp,
-            x=random(0).normal(size=[2, 5, 7, 3]),
-            transforms=random(1).normal(size=[2, 2, 3]),
-        )
+    def test_every_check(self):
+        op, numpy = with_transforms(random(1).normal(size=[2, 2, 3]))
+        check_op(op, random(0).normal(size=[2, 5, 7, 3]), reference=numpy)
 
 
 class TestAugment:
@@ -64,7 +69,7 @@ class TestAugment:
     @given(randoms, sizes, pairs(2, 6), st.booleans(), data_formats)
     def test_values_and_gradients(self, random, batch, sides, flip, data_format):
         x = images(random, batch, sides, 2, data_format)
-        check(
+        check_op(
             ops.augment,
             x=x,
             key=ops.Key(3, batch),
@@ -73,8 +78,19 @@ class TestAugment:
             scale=0.3,
             flip=flip,
             data_format=data_format,
+            reference=reference.augment,
+            skip=SLOW,
         )
 
-    def test_modes_agree(self):
+    def test_every_check(self):
         x = random(0).normal(size=[4, 5, 7, 3])
-        check_modes(ops.augment, x=x, key=ops.Key(3), shift=1.0, rotate=20.0, scale=0.1, flip=True)
+        check_op(
+            ops.augment,
+            x=x,
+            key=ops.Key(3),
+            shift=1.0,
+            rotate=20.0,
+            scale=0.1,
+            flip=True,
+            reference=reference.augment,
+        )

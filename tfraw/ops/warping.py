@@ -16,7 +16,7 @@ def warp(x: tf.Tensor, transforms: tf.Tensor, data_format: str = "NHWC") -> tf.T
 
         y[n, i, j] = x[n] at centre + transforms[n] @ (i - centre_i, j - centre_j, 1)
 
-    Outside the image everything is zero.
+    Outside the image everything is zero. The transforms get no gradient.
     """
     x = layout.channels_last(x, data_format)
     _, height, width, channels = x.shape

@@ -154,8 +154,8 @@ def name_of(target: Any) -> str:
     return getattr(target, "__name__", type(target).__name__)
 
 
-def by_parameter(target: Any, given: tuple[Any, ...]) -> dict[str, Any]:
-    """A function's inputs by name, once it is known to take them."""
+def by_parameter(target: Any, given: Sequence[Any], keywords: Iterable[str] = ()) -> dict[str, Any]:
+    """A function's inputs by name, once it is known to take them and the `keywords`."""
     name = name_of(target)
     if isinstance(target, type):
         raise TfrawError(f"{name} is a class; pass an instance and its inputs, or model={name}")
@@ -164,7 +164,7 @@ def by_parameter(target: Any, given: tuple[Any, ...]) -> dict[str, Any]:
     function = _undecorated(_method(target))
     try:
         signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
-        signature.bind(*given)
+        signature.bind(*given, **dict.fromkeys(keywords))
         parameters = signature.parameters.values()
         names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     except ValueError:  # a built-in has no signature

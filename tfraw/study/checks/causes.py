@@ -14,7 +14,7 @@ def from_numbers(got: np.ndarray, expected: np.ndarray) -> str | None:
             _from_shape(got, expected)
         )
     if not got.any():
-        return "Every value is zero. Is a ... still to be filled in, or a result never stored?"
+        return "Every value is zero. Is a part left unwritten, or a result never stored?"
     if _same(got, -expected):
         return "The sign is wrong: every value is the negative of the right one."
     if len(np.unique(expected[expected != 0])) > 1:  # one value would fit any factor
@@ -28,6 +28,17 @@ def from_numbers(got: np.ndarray, expected: np.ndarray) -> str | None:
     if _same(np.sort(got, None), np.sort(expected, None)) and not _same(got, expected):
         return "The values are right but in the wrong places. Look for a flip or a reshape."
     return None
+
+
+def of_gradient(tape: np.ndarray | None, expected: np.ndarray) -> str | None:
+    if tape is None or not tape.any():
+        return "No gradient reaches it. Does .numpy(), tf.stop_gradient or a cast hide a step?"
+    if np.isfinite(expected).all() and not np.isfinite(tape).all():
+        return (
+            "The gradient is not finite where the value is. Even the branch that tf.where leaves "
+            "out is differentiated: keep the input of a root, a logarithm or exp in range."
+        )
+    return from_numbers(tape, expected)
 
 
 def _from_shape(got: np.ndarray, expected: np.ndarray) -> str:
@@ -44,7 +55,7 @@ def _from_shape(got: np.ndarray, expected: np.ndarray) -> str:
         return "The axes are in the wrong order: it is transposed."
     if got.ndim > expected.ndim:
         return "A reduction is missing, or broadcasting has added an axis, as [n, 1] - [n] does."
-    return "Check each reduction's axis against the shapes in the comments."
+    return "Check each reduction's axis, and each window's padding and stride."
 
 
 def _from_factor(factor: float) -> str:
