@@ -9,7 +9,7 @@ from tests.ops.checking import SLOW, assert_close, random, randoms, shapes, size
 from tfraw import check_op, ops, reference
 
 elementwise = pytest.mark.parametrize(
-    "op", [ops.relu, ops.leaky_relu, ops.gelu, ops.sigmoid, ops.tanh]
+    "op", [ops.relu, ops.leaky_relu, ops.gelu, ops.silu, ops.sigmoid, ops.tanh]
 )
 
 
@@ -24,6 +24,17 @@ def test_leaky_relu_by_hand():
 def test_gelu_by_hand():
     # 84.134% of a normal distribution lies below 1, and the rest below -1.
     assert_close(ops.gelu(tf.constant([-1.0, 0.0, 1.0])), [-0.15866, 0, 0.84134])
+
+
+def test_the_approximate_gelu():
+    x = np.linspace(-5, 5, 21)
+    assert_close(ops.gelu(x, approximate=True), tf.nn.gelu(x, approximate=True))
+    assert 1e-4 < np.abs(ops.gelu(x, approximate=True) - ops.gelu(x)).max() < 1e-3
+    check_op(ops.gelu, x, approximate=True, reference=reference.gelu)
+
+
+def test_silu_by_hand():
+    assert_close(ops.silu(tf.constant([0.0, math.log(3), -1000.0])), [0, 3 / 4 * math.log(3), 0])
 
 
 def test_sigmoid_by_hand():

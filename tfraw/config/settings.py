@@ -11,7 +11,7 @@ from typing import Any
 
 from tfraw.errors import TfrawError, unknown
 
-ACTIVATIONS = ("relu", "leaky_relu", "gelu", "sigmoid", "tanh")
+ACTIVATIONS = ("relu", "leaky_relu", "gelu", "silu", "sigmoid", "tanh")
 OPTIMIZERS = {  # each with the settings that are its own
     "sgd": ("momentum", "nesterov"),
     "rmsprop": (),

@@ -70,13 +70,18 @@ def _op(name: str, function: Callable[..., tf.Tensor], **traits: Any) -> None:
 
 _op("relu", ops.relu)
 _op("leaky_relu", ops.leaky_relu)
-_op("gelu", ops.gelu)
+_op("silu", ops.silu)
 _op("sigmoid", ops.sigmoid)
 _op("tanh", ops.tanh)
 _op("antirectifier", ops.antirectifier)
 _op("flatten", ops.flatten, mixes_positions=True, removes_positions=True)
 _op("rows", as_rows, takes=(IMAGE,))
 _op("global_pool", ops.global_average_pool, takes=(IMAGE, SEQUENCE), removes_positions=True)
+
+
+@_layer("gelu")
+def gelu(_: Input, *, approximate: bool = False) -> Any:
+    return layers.Lambda(ops.gelu, approximate=approximate)
 
 
 @_layer(

@@ -111,7 +111,7 @@ _SWITCH: _Reader = (
 _READERS: dict[str, _Reader] = {
     **dict.fromkeys(("units", "filters", "size", "stride", "dilation", "heads"), _COUNT),
     **dict.fromkeys(("rate", "momentum"), _FRACTION),
-    **dict.fromkeys(("center", "scale", "sequences", "causal"), _SWITCH),
+    **dict.fromkeys(("center", "scale", "sequences", "causal", "approximate"), _SWITCH),
     "epsilon": (float, lambda x: 0 < x < math.inf, "a number above 0"),
     "bias": (float, math.isfinite, "a number"),
     "padding": (str.upper, lambda name: name in ("SAME", "VALID"), "same or valid"),

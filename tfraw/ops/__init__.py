@@ -4,7 +4,16 @@ Each has a NumPy reference in `tfraw.reference` and an entry in `tfraw.ops.catal
 any TensorFlow program.
 """
 
-from tfraw.ops.activations import antirectifier, gelu, leaky_relu, relu, sigmoid, softmax, tanh
+from tfraw.ops.activations import (
+    antirectifier,
+    gelu,
+    leaky_relu,
+    relu,
+    sigmoid,
+    silu,
+    softmax,
+    tanh,
+)
 from tfraw.ops.attention import attention, rotary
 from tfraw.ops.convolution import conv2d
 from tfraw.ops.linear import dense, embedding, flatten, time_distributed
@@ -56,6 +65,7 @@ __all__ = [
     "rnn",
     "rotary",
     "sigmoid",
+    "silu",
     "softmax",
     "sparse_cross_entropy",
     "tanh",

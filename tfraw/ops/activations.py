@@ -26,12 +26,24 @@ def leaky_relu(x: tf.Tensor, slope: float = 0.2) -> tf.Tensor:
 
 
 @op
-def gelu(x: tf.Tensor) -> tf.Tensor:
+def gelu(x: tf.Tensor, approximate: bool = False) -> tf.Tensor:
     """A smooth rectifier (Hendrycks and Gimpel, 2016): x times the normal distribution at x.
 
     y = x * (1 + erf(x / sqrt(2))) / 2
+    y = x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2, if approximate, as in GPT-2
     """
+    if approximate:
+        return x * (1 + tf.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))) / 2
     return x * (1 + tf.math.erf(x / math.sqrt(2))) / 2
+
+
+@op
+def silu(x: tf.Tensor) -> tf.Tensor:
+    """The sigmoid linear unit, or swish: a smooth rectifier in which x is its own gate.
+
+    y = x * sigmoid(x)
+    """
+    return x * tf.sigmoid(x)
 
 
 @op

@@ -102,6 +102,7 @@ _add(ops.global_average_pool, "x", x=_IMAGE)
 _add(ops.flatten, "x", x=_IMAGE)
 for _activation in (ops.relu, ops.leaky_relu, ops.gelu, ops.sigmoid, ops.tanh, ops.antirectifier):
     _add(_activation, "x", x=_ROW)
+_add(ops.silu, "x", x=_ROW)
 _add(ops.softmax, "logits", logits=_LOGITS)
 _add(ops.categorical_cross_entropy, "logits targets", logits=_LOGITS, targets=np.eye(3)[_LABELS])
 _add(ops.sparse_cross_entropy, "logits", logits=_LOGITS, labels=_LABELS)

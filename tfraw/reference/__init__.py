@@ -12,6 +12,7 @@ from tfraw.reference.activations import (
     leaky_relu,
     relu,
     sigmoid,
+    silu,
     softmax,
     tanh,
 )
@@ -64,6 +65,7 @@ __all__ = [
     "rnn",
     "rotary",
     "sigmoid",
+    "silu",
     "softmax",
     "sparse_cross_entropy",
     "tanh",

@@ -19,10 +19,21 @@ def leaky_relu(x: Array, slope: float = 0.2) -> Result:
 
 
 @in_floats
-def gelu(x: Array) -> Result:
-    cumulative = (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2
-    density = np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
+def gelu(x: Array, approximate: bool = False) -> Result:
+    if approximate:
+        curve = np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+        density = (1 - curve**2) * math.sqrt(2 / math.pi) * (1 + 3 * 0.044715 * x**2) / 2
+    else:
+        curve = np.vectorize(math.erf)(x / math.sqrt(2))
+        density = np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
+    cumulative = (1 + curve) / 2
     return x * cumulative, lambda dy: {"x": dy * (cumulative + x * density)}
+
+
+@in_floats
+def silu(x: Array) -> Result:
+    gate, _ = sigmoid(x)
+    return x * gate, lambda dy: {"x": dy * (gate + x * gate * (1 - gate))}
 
 
 @in_floats
