@@ -32,6 +32,15 @@ class TestDense:
             skip=SLOW,
         )
 
+    @given(random=randoms, shape=shapes, units=sizes)
+    def test_any_leading_axes_and_no_bias(self, random, shape, units):
+        x, kernel = random.normal(size=shape), random.normal(size=[shape[-1], units])
+        check_op(ops.dense, x, kernel, reference=reference.dense, skip=SLOW)
+
+    def test_every_check_on_sequences(self):
+        x, kernel = random(0).normal(size=[2, 3, 4]), random(1).normal(size=[4, 5])
+        check_op(ops.dense, x, kernel, np.arange(5.0), reference=reference.dense)
+
     @pytest.mark.parametrize(
         "shape", [(3, 5, 2), (7, 900, 600)], ids=["small", "wide enough to tune"]
     )

@@ -10,7 +10,7 @@ from tfraw.layers.layer import Layer
 
 
 class Dense(Layer):
-    """[batch, inputs] -> [batch, units]."""
+    """[..., inputs] -> [..., units]."""
 
     def __init__(
         self,
@@ -18,13 +18,14 @@ class Dense(Layer):
         units: int,
         key: ops.Key,
         *,
+        use_bias: bool = True,
         initializer: Initializer = glorot_uniform,
         bias_initializer: Initializer = zeros,
         dtype: tf.DType = tf.float32,
     ) -> None:
         super().__init__()
         self.kernel = tf.Variable(initializer([inputs, units], key, dtype), name="kernel")
-        self.bias = tf.Variable(bias_initializer([units], key.fold(0), dtype), name="bias")
+        self.bias = _bias(units, bias_initializer, key, dtype) if use_bias else None
 
     def __call__(
         self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
@@ -49,6 +50,7 @@ class Conv2D(Layer):
         padding: str = "VALID",
         dilations: int = 1,
         data_format: str = "NHWC",
+        use_bias: bool = True,
         initializer: Initializer = glorot_uniform,
         bias_initializer: Initializer = zeros,
         dtype: tf.DType = tf.float32,
@@ -57,7 +59,7 @@ class Conv2D(Layer):
         self.window = (strides, padding, dilations, data_format)
         shape = [size, size, channels, filters]
         self.kernel = tf.Variable(initializer(shape, key, dtype), name="kernel")
-        self.bias = tf.Variable(bias_initializer([filters], key.fold(0), dtype), name="bias")
+        self.bias = _bias(filters, bias_initializer, key, dtype) if use_bias else None
 
     def __call__(
         self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
@@ -84,3 +86,7 @@ class Embedding(Layer):
         self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
     ) -> tf.Tensor:
         return ops.embedding(x, self.table)
+
+
+def _bias(units: int, initializer: Initializer, key: ops.Key, dtype: tf.DType) -> tf.Variable:
+    return tf.Variable(initializer([units], key.fold(0), dtype), name="bias")

@@ -25,7 +25,7 @@ class Block(tf.Module):
 
     def __call__(self, x: tf.Tensor, cache: KeyValueCache | None = None) -> tuple[tf.Tensor, Any]:
         h = ops.layer_norm(x, self.attention_gamma)  # [batch, 64, 128]
-        q, k, v = tf.split(linear(h, self.qkv_kernel), 3, axis=-1)  # each [batch, 64, 128]
+        q, k, v = tf.split(ops.dense(h, self.qkv_kernel), 3, axis=-1)  # each [batch, 64, 128]
         start = 0 if cache is None else cache.position
         q, k = ops.rotary(q, self.heads, start), ops.rotary(k, self.heads, start)
         if cache is None:
@@ -33,11 +33,11 @@ class Block(tf.Module):
         else:  # x is one new position, and the earlier positions' keys and values are kept
             cache = cache.with_step(k, v)
             h = ops.attention(q, cache.keys, cache.values, self.heads, lengths=cache.lengths)
-        x += linear(h, self.mix_kernel)
+        x += ops.dense(h, self.mix_kernel)
 
         h = ops.layer_norm(x, self.mlp_gamma)
-        h = ops.relu(linear(h, self.up_kernel))  # [batch, 64, 512]
-        return x + linear(h, self.down_kernel), cache  # [batch, 64, 128]
+        h = ops.relu(ops.dense(h, self.up_kernel))  # [batch, 64, 512]
+        return x + ops.dense(h, self.down_kernel), cache  # [batch, 64, 128]
 
 
 class GPT(tf.Module):
@@ -74,9 +74,4 @@ class GPT(tf.Module):
                 x, caches[n] = block(x, caches[n])
         with tf.name_scope("output"):
             x = ops.layer_norm(x, self.output_gamma)
-            return linear(x, self.output_kernel), caches  # [batch, 64, tokens]
-
-
-def linear(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """The same matrix product at every position, with no bias."""
-    return ops.time_distributed(x, lambda positions: positions @ kernel)
+            return ops.dense(x, self.output_kernel), caches  # [batch, 64, tokens]

@@ -87,13 +87,13 @@ def gelu(_: Input, *, approximate: bool = False) -> Any:
 @_layer(
     "dense128", takes=(VECTOR,), reshaped_by="flatten", mixes_positions=True, removes_positions=True
 )
-def dense(x: Input, units: int, *, init: str = "glorot_uniform", bias: float = 0.0) -> Any:
+def dense(x: Input, units: int, *, init: str = "glorot_uniform", bias: float | None = 0.0) -> Any:
     return layers.Dense(x.features, units, x.key, **_initializers(init, bias), dtype=x.dtype)
 
 
 @_layer("time_distributed64", takes=(SEQUENCE,), reshaped_by="rows")
 def time_distributed(
-    x: Input, units: int, *, init: str = "glorot_uniform", bias: float = 0.0
+    x: Input, units: int, *, init: str = "glorot_uniform", bias: float | None = 0.0
 ) -> Any:
     return layers.TimeDistributed(dense(x, units, init=init, bias=bias))
 
@@ -108,7 +108,7 @@ def conv(
     stride: int = 1,
     dilation: int = 1,
     init: str = "glorot_uniform",
-    bias: float = 0.0,
+    bias: float | None = 0.0,
 ) -> Any:
     _require_room(x, (size - 1) * dilation + 1, padding)
     window: dict[str, Any] = {"strides": stride, "padding": padding, "dilations": dilation}
@@ -172,9 +172,12 @@ def attention(x: Input, heads: int, *, causal: bool = False) -> Any:
     return layers.Attention(x.features, heads, x.key, causal=causal, dtype=x.dtype)
 
 
-def _initializers(init: str, bias: float) -> dict[str, Any]:
-    kernel = getattr(initializers, init)
-    return {"initializer": kernel, "bias_initializer": initializers.constant(bias)}
+def _initializers(init: str, bias: float | None) -> dict[str, Any]:
+    return {
+        "initializer": getattr(initializers, init),
+        "use_bias": bias is not None,
+        "bias_initializer": initializers.constant(bias or 0.0),
+    }
 
 
 def _require_room(x: Input, span: int, padding: str) -> None:

@@ -113,7 +113,11 @@ _READERS: dict[str, _Reader] = {
     **dict.fromkeys(("rate", "momentum"), _FRACTION),
     **dict.fromkeys(("center", "scale", "sequences", "causal", "approximate"), _SWITCH),
     "epsilon": (float, lambda x: 0 < x < math.inf, "a number above 0"),
-    "bias": (float, math.isfinite, "a number"),
+    "bias": (
+        lambda text: None if text == "none" else float(text),
+        lambda bias: bias is None or math.isfinite(bias),
+        "a number, or none",
+    ),
     "padding": (str.upper, lambda name: name in ("SAME", "VALID"), "same or valid"),
     "init": (str, lambda name: name in INITIALIZERS, f"one of {', '.join(INITIALIZERS)}"),
 }

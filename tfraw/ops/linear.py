@@ -11,13 +11,19 @@ from tfraw.ops.shapes import sizes
 
 
 @op
-def dense(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-    """Connect every input to every output: [batch, inputs] -> [batch, units].
+def dense(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None = None) -> tf.Tensor:
+    """Connect every input to every output: [..., inputs] -> [..., units].
 
     y = x @ kernel + bias
     """
+    x = tf.convert_to_tensor(x)
+    *leading, inputs = sizes(x)
+    rows = x if len(leading) == 1 else tf.reshape(x, [-1, inputs])  # one product is the fastest
     # Weights stay float32 when the activations are bfloat16; otherwise the casts do nothing.
-    return tf.matmul(x, tf.cast(kernel, x.dtype)) + tf.cast(bias, x.dtype)
+    y = tf.matmul(rows, tf.cast(kernel, x.dtype))
+    if bias is not None:
+        y += tf.cast(bias, x.dtype)
+    return y if len(leading) == 1 else tf.reshape(y, [*leading, sizes(y)[-1]])
 
 
 @op

@@ -8,11 +8,13 @@ from tfraw.reference.conventions import Array, Gradients, Result, in_floats
 
 
 @in_floats
-def dense(x: Array, kernel: Array, bias: Array) -> Result:
+def dense(x: Array, kernel: Array, bias: Array | None = None) -> Result:
     def backward(dy: Array) -> Gradients:
-        return {"x": dy @ kernel.T, "kernel": x.T @ dy, "bias": dy.sum(0)}
+        rows, d_rows = x.reshape(-1, x.shape[-1]), dy.reshape(-1, dy.shape[-1])
+        gradients = {"x": dy @ kernel.T, "kernel": rows.T @ d_rows}
+        return gradients if bias is None else {**gradients, "bias": d_rows.sum(0)}
 
-    return x @ kernel + bias, backward
+    return x @ kernel + (0 if bias is None else bias), backward
 
 
 @in_floats
