@@ -15,6 +15,7 @@ SLOW = ("second_gradients", "float32", "graph", "tuned", "xla", "batch")
 sizes = st.integers(1, 5)
 shapes = st.lists(sizes, min_size=1, max_size=4)
 paddings = st.sampled_from(["SAME", "VALID"])
+explicit = st.tuples(*[st.tuples(st.integers(0, 2), st.integers(0, 2))] * 2)
 data_formats = st.sampled_from(["NHWC", "NCHW"])
 randoms = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 random = np.random.default_rng

@@ -7,6 +7,7 @@ from tests.ops.checking import (
     SLOW,
     assert_close,
     data_formats,
+    explicit,
     images,
     paddings,
     pairs,
@@ -15,7 +16,7 @@ from tests.ops.checking import (
     sizes,
     twin,
 )
-from tfraw import check_op, ops, reference
+from tfraw import TfrawError, check_op, ops, reference
 
 IMAGE = tf.constant(np.float32([[1, 5, 2], [3, 4, 8]])[None, :, :, None])
 both_pools = pytest.mark.parametrize("pool", [ops.max_pool, ops.average_pool])
@@ -60,11 +61,29 @@ def test_values_and_gradients(
 @both_pools
 @pytest.mark.parametrize(
     "options",
-    [{"size": 2}, {"size": (3, 2), "strides": 1, "padding": "VALID", "data_format": "NCHW"}],
+    [
+        {"size": 2},
+        {"size": 3, "strides": 2, "padding": 1},
+        {"size": (3, 2), "strides": 1, "padding": "VALID", "data_format": "NCHW"},
+    ],
     ids=str,
 )
 def test_every_check(pool, options):
     check_op(pool, x=random(0).normal(size=[2, 5, 7, 3]), **options, reference=twin(pool))
+
+
+@both_pools
+@given(random=randoms, sides=pairs(2, 6), size=pairs(3, 4), strides=pairs(1, 3), padding=explicit)
+def test_explicit_padding_neither_wins_nor_counts(pool, random, sides, **window):
+    x = images(random, 2, np.add(sides, 2), 2) - 10
+    check_op(pool, x, **window, reference=twin(pool), skip=SLOW)
+    assert np.max(pool(x, **window)) < -5
+
+
+@both_pools
+def test_a_window_must_hold_a_pixel(pool):
+    with pytest.raises(TfrawError, match="could hold no pixel"):
+        pool(IMAGE, size=2, padding=2)
 
 
 class TestGlobalAveragePool:

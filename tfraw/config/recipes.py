@@ -198,7 +198,8 @@ def inputs_of(settings: Settings) -> tuple[str | None, str | None]:
     kinds = layer_kinds(settings)
     if (recipe and recipe.reads) or "embedding" in kinds:
         return (recipe and recipe.reads) or "words", None
-    if settings.filters or settings.image_size or settings.pixel_range or {"conv", "pool"} & kinds:
+    has_windows = {"conv", "depthwise", "conv_transpose", "pool"} & kinds
+    if settings.filters or settings.image_size or settings.pixel_range or has_windows:
         return None, "pictures"
     if {"lstm", "rnn", "attention"} & kinds:
         return None, "sequences"

@@ -8,7 +8,7 @@ from tfraw.layers.batch_norm import BatchNorm
 from tfraw.layers.containers import Residual, Sequential, TimeDistributed
 from tfraw.layers.dropout import Dropout
 from tfraw.layers.layer import Lambda, Layer, named_variables
-from tfraw.layers.linear import Conv2D, Dense, Embedding
+from tfraw.layers.linear import Conv2D, Conv2DTranspose, Dense, Embedding
 from tfraw.layers.recurrent import LSTM, RNN
 from tfraw.layers.transformer import Attention, LayerNorm
 
@@ -18,6 +18,7 @@ __all__ = [
     "Attention",
     "BatchNorm",
     "Conv2D",
+    "Conv2DTranspose",
     "Dense",
     "Dropout",
     "Embedding",

@@ -104,26 +104,60 @@ def conv(
     filters: int,
     size: int,
     *,
-    padding: str = "VALID",
+    padding: str | int = "VALID",
     stride: int = 1,
     dilation: int = 1,
+    groups: int = 1,
     init: str = "glorot_uniform",
     bias: float | None = 0.0,
 ) -> Any:
     _require_room(x, (size - 1) * dilation + 1, padding)
     window: dict[str, Any] = {"strides": stride, "padding": padding, "dilations": dilation}
-    weights = _initializers(init, bias)
+    weights = {"groups": groups, **_initializers(init, bias)}
     return layers.Conv2D(x.features, filters, size, x.key, **window, **weights, dtype=x.dtype)
 
 
+@_layer("depthwise3", takes=(IMAGE,))
+def depthwise(
+    x: Input,
+    size: int,
+    *,
+    padding: str | int = "VALID",
+    stride: int = 1,
+    init: str = "glorot_uniform",
+    bias: float | None = 0.0,
+) -> Any:
+    options: dict[str, Any] = {"padding": padding, "stride": stride, "init": init, "bias": bias}
+    return conv(x, x.features, size, groups=x.features, **options)
+
+
+@_layer("conv_transpose32x4", takes=(IMAGE,))
+def conv_transpose(
+    x: Input,
+    filters: int,
+    size: int,
+    *,
+    padding: str | int = "VALID",
+    stride: int = 1,
+    init: str = "glorot_uniform",
+    bias: float | None = 0.0,
+) -> Any:
+    if isinstance(padding, int) and (min(x.shape[:2]) - 1) * stride + size <= 2 * padding:
+        raise TfrawError(f"a padding of {padding} would cut off the whole image; lower it")
+    options = {"strides": stride, "padding": padding, **_initializers(init, bias)}
+    return layers.Conv2DTranspose(x.features, filters, size, x.key, **options, dtype=x.dtype)
+
+
 @_layer("pool2", takes=(IMAGE,))
-def pool(x: Input, size: int, *, padding: str = "VALID", stride: int | None = None) -> Any:
+def pool(x: Input, size: int, *, padding: str | int = "VALID", stride: int | None = None) -> Any:
     _require_room(x, size, padding)
     return layers.Lambda(ops.max_pool, size=size, strides=stride, padding=padding)
 
 
 @_layer("avg_pool2", takes=(IMAGE,))
-def avg_pool(x: Input, size: int, *, padding: str = "VALID", stride: int | None = None) -> Any:
+def avg_pool(
+    x: Input, size: int, *, padding: str | int = "VALID", stride: int | None = None
+) -> Any:
     _require_room(x, size, padding)
     return layers.Lambda(ops.average_pool, size=size, strides=stride, padding=padding)
 
@@ -180,9 +214,10 @@ def _initializers(init: str, bias: float | None) -> dict[str, Any]:
     }
 
 
-def _require_room(x: Input, span: int, padding: str) -> None:
+def _require_room(x: Input, span: int, padding: str | int) -> None:
     height, width, _ = x.shape
-    if padding == "VALID" and span > min(height, width):
+    added = 2 * padding if isinstance(padding, int) else 0
+    if padding != "SAME" and span > min(height, width) + added:
         raise TfrawError(
             f"a {span}x{span} window leaves less than one pixel of {height}x{width}; use a "
             "smaller window, pool less, or add :same"

@@ -109,7 +109,7 @@ _SWITCH: _Reader = (
     "true or false",
 )
 _READERS: dict[str, _Reader] = {
-    **dict.fromkeys(("units", "filters", "size", "stride", "dilation", "heads"), _COUNT),
+    **dict.fromkeys(("units", "filters", "size", "stride", "dilation", "heads", "groups"), _COUNT),
     **dict.fromkeys(("rate", "momentum"), _FRACTION),
     **dict.fromkeys(("center", "scale", "sequences", "causal", "approximate"), _SWITCH),
     "epsilon": (float, lambda x: 0 < x < math.inf, "a number above 0"),
@@ -118,7 +118,11 @@ _READERS: dict[str, _Reader] = {
         lambda bias: bias is None or math.isfinite(bias),
         "a number, or none",
     ),
-    "padding": (str.upper, lambda name: name in ("SAME", "VALID"), "same or valid"),
+    "padding": (
+        lambda text: int(text) if text.isdecimal() else text.upper(),
+        lambda padding: padding in ("SAME", "VALID") or padding in range(1000),
+        "same, valid or a number of pixels",
+    ),
     "init": (str, lambda name: name in INITIALIZERS, f"one of {', '.join(INITIALIZERS)}"),
 }
 

@@ -15,7 +15,7 @@ from tfraw.ops.activations import (
     tanh,
 )
 from tfraw.ops.attention import attention, rotary
-from tfraw.ops.convolution import conv2d
+from tfraw.ops.convolution import conv2d, conv2d_transpose
 from tfraw.ops.linear import dense, embedding, flatten, time_distributed
 from tfraw.ops.losses import (
     accuracy,
@@ -44,6 +44,7 @@ __all__ = [
     "binary_cross_entropy",
     "categorical_cross_entropy",
     "conv2d",
+    "conv2d_transpose",
     "correct",
     "dense",
     "dropout",

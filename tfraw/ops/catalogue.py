@@ -96,6 +96,14 @@ _add(
     bias=_real(0.5),
     padding="VALID",
 )
+_add(
+    ops.conv2d_transpose,
+    "x kernel bias",
+    x=_image([1, 2], [3, 0]),
+    kernel=_real([1, 2], [0, -1])[:, :, None, None],
+    bias=_real(0.5),
+    strides=2,
+)
 _add(ops.max_pool, "x", x=_IMAGE, size=2)
 _add(ops.average_pool, "x", x=_IMAGE, size=2)
 _add(ops.global_average_pool, "x", x=_IMAGE)

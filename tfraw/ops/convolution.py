@@ -1,9 +1,14 @@
-"""Two-dimensional convolution."""
+"""Two-dimensional convolution, and its transpose."""
+
+from typing import Any
 
 import tensorflow as tf
 
+from tfraw.errors import TfrawError
 from tfraw.ops import layout
 from tfraw.ops.declaration import op
+from tfraw.ops.padding import Padding, as_tensorflow, pair
+from tfraw.ops.shapes import sizes
 
 
 @op
@@ -12,7 +17,7 @@ def conv2d(
     kernel: tf.Tensor,
     bias: tf.Tensor | None = None,
     strides: int | tuple[int, int] = 1,
-    padding: str = "SAME",
+    padding: Padding = "SAME",
     dilations: int | tuple[int, int] = 1,
     data_format: str = "NHWC",
 ) -> tf.Tensor:
@@ -23,17 +28,72 @@ def conv2d(
 
     SAME pads with zeros until the output is ceil(size / stride); VALID does not pad. The default
     here is SAME, as in the assignment, while `layers.Conv2D` and `--layers` have Keras's VALID.
+    A kernel with fewer channels than x splits the channels and the filters into groups.
     """
     x = layout.channels_last(x, data_format)
-    y = tf.nn.conv2d(x, _spread(tf.cast(kernel, x.dtype), dilations), strides, padding)
+    kernel = _spread(tf.cast(kernel, x.dtype), dilations)
+    if x.shape[3] in (kernel.shape[2], None):
+        y = tf.nn.conv2d(x, kernel, strides, as_tensorflow(padding))
+    else:
+        y = _in_groups(x, kernel, pair(strides), as_tensorflow(padding))
     if bias is not None:
         y += tf.cast(bias, x.dtype)
     return layout.restore(y, data_format)
 
 
+@op
+def conv2d_transpose(
+    x: tf.Tensor,
+    kernel: tf.Tensor,
+    bias: tf.Tensor | None = None,
+    strides: int | tuple[int, int] = 1,
+    padding: Padding = "SAME",
+    dilations: int | tuple[int, int] = 1,
+    data_format: str = "NHWC",
+) -> tf.Tensor:
+    """Enlarge images: each pixel stamps a [height, width, filters, channels] kernel on the output.
+
+        y[n, i * stride + u, j * stride + v, f] += sum over c of x[n, i, j, c] * kernel[u, v, f, c]
+
+    It is the gradient of `conv2d` by its input, so padding is cut off the output: SAME leaves
+    size * stride, and VALID all that was stamped, (size - 1) * stride + the kernel's size.
+    """
+    x = layout.channels_last(x, data_format)
+    kernel = _spread(tf.cast(kernel, x.dtype), dilations)
+    batch, *sides, _ = sizes(x)
+    cuts = as_tensorflow(0 if padding == "VALID" else padding)
+    for axis, stride in enumerate(pair(strides)):
+        if isinstance(cuts, str):
+            sides[axis] *= stride
+        else:
+            sides[axis] = (sides[axis] - 1) * stride + kernel.shape[axis] - sum(cuts[1 + axis])
+    y = tf.nn.conv2d_transpose(x, kernel, [batch, *sides, kernel.shape[2]], strides, cuts)
+    if bias is not None:
+        y += tf.cast(bias, x.dtype)
+    return layout.restore(y, data_format)
+
+
+def _in_groups(
+    x: tf.Tensor, kernel: tf.Tensor, strides: tuple[int, int], padding: Any
+) -> tf.Tensor:
+    """Each group of filters sees only its own group of channels."""
+    (*window, width, filters), channels = kernel.shape, x.shape[3]
+    if channels % width or filters % (groups := channels // width):
+        raise TfrawError(
+            f"the images have {channels} channels, and the kernel, {list(kernel.shape)}, takes "
+            f"{width}; expected as many, or equal groups of the channels and of the filters"
+        )
+    if width == 1 and strides[0] == strides[1]:  # depthwise: a group for each channel
+        kernel = tf.reshape(kernel, [*window, channels, -1])
+        return tf.nn.depthwise_conv2d(x, kernel, [1, *strides, 1], padding)
+    # TensorFlow's own groups have no gradient on a CPU.
+    pairs = zip(tf.split(x, groups, axis=3), tf.split(kernel, groups, axis=3), strict=True)
+    return tf.concat([tf.nn.conv2d(*group, strides, padding) for group in pairs], axis=3)
+
+
 def _spread(kernel: tf.Tensor, dilations: int | tuple[int, int]) -> tf.Tensor:
     """Put zeros between the taps. TensorFlow's own dilation has no gradient on most CPU kernels."""
-    down, across = (dilations, dilations) if isinstance(dilations, int) else dilations
+    down, across = pair(dilations)
     if down == across == 1:
         return kernel
     rows, columns, *depth = kernel.shape

@@ -32,7 +32,13 @@ from tfraw.reference.normalization import batch_norm, layer_norm, normalize
 from tfraw.reference.randomness import dropout, noise
 from tfraw.reference.recurrent import lstm, lstm_cell, rnn
 from tfraw.reference.warping import augment, warp
-from tfraw.reference.windows import average_pool, conv2d, global_average_pool, max_pool
+from tfraw.reference.windows import (
+    average_pool,
+    conv2d,
+    conv2d_transpose,
+    global_average_pool,
+    max_pool,
+)
 
 __all__ = [
     "accuracy",
@@ -44,6 +50,7 @@ __all__ = [
     "binary_cross_entropy",
     "categorical_cross_entropy",
     "conv2d",
+    "conv2d_transpose",
     "correct",
     "dense",
     "dropout",

@@ -9,22 +9,29 @@ import numpy as np
 from tfraw.reference.conventions import Array, Gradients, Result, in_floats, through_channels_last
 
 Pair = int | tuple[int, int]
+Padding = str | int | tuple[tuple[int, int], tuple[int, int]]
 
 
 def windows(
-    x: Array, size: Any, strides: Pair, padding: str, dilations: Pair = 1, fill: float = 0.0
+    x: Array, size: Any, strides: Pair, padding: Padding, dilations: Pair = 1, fill: float = 0.0
 ) -> tuple[Array, Callable[[Array], Array]]:
     """Every window of every image, [batch, rows, columns, u, v, channels], and the way back.
 
     The way back takes a gradient for each place in each window, and adds it onto its pixel.
     """
-    pads, places = [], []
+    pads: list[Any] = []
+    places = []
     per_axis = (np.broadcast_to(pair, 2) for pair in (size, strides, dilations))
-    for side, taps, stride, dilation in zip(x.shape[1:3], *per_axis, strict=True):
+    for axis, (side, taps, stride, dilation) in enumerate(
+        zip(x.shape[1:3], *per_axis, strict=True)
+    ):
         span = (taps - 1) * dilation + 1
-        count = math.ceil((side if padding == "SAME" else side - span + 1) / stride)
-        missing = max(0, (count - 1) * stride + span - side)
-        pads.append((missing // 2, missing - missing // 2))  # the odd one goes after
+        if padding == "SAME":
+            missing = max(0, (math.ceil(side / stride) - 1) * stride + span - side)
+            pads.append((missing // 2, missing - missing // 2))  # the odd one goes after
+        else:
+            pads.append(_pixels(padding)[axis])
+        count = (side + sum(pads[-1]) - span) // stride + 1
         places.append(stride * np.arange(count)[:, None] + dilation * np.arange(taps))
     padded = np.pad(x, [(0, 0), *pads, (0, 0)], constant_values=fill)
     index: Any = (slice(None), places[0][:, None, :, None], places[1][None, :, None, :])
@@ -44,19 +51,55 @@ def conv2d(
     kernel: Array,
     bias: Array | None = None,
     strides: Pair = 1,
-    padding: str = "SAME",
+    padding: Padding = "SAME",
     dilations: Pair = 1,
     data_format: str = "NHWC",
 ) -> Result:
     if data_format == "NCHW":
         return through_channels_last(conv2d, x, kernel, bias, strides, padding, dilations)
     patches, add_back = windows(x, kernel.shape[:2], strides, padding, dilations)
-    y = np.einsum("nijuvc,uvcf->nijf", patches, kernel)
+    # Group g of the filters sees only group g of the channels. Usually there is just one.
+    groups = x.shape[-1] // kernel.shape[2]
+    seen = patches.reshape(*patches.shape[:-1], groups, -1)
+    weights = kernel.reshape(*kernel.shape[:-1], groups, -1)
+    y = np.einsum("nijuvgc,uvcgf->nijgf", seen, weights).reshape(*patches.shape[:3], -1)
 
     def backward(dy: Array) -> Gradients:
+        by_group = dy.reshape(*dy.shape[:-1], groups, -1)
+        d_patches = np.einsum("nijgf,uvcgf->nijuvgc", by_group, weights).reshape(patches.shape)
+        d_kernel = np.einsum("nijuvgc,nijgf->uvcgf", seen, by_group).reshape(kernel.shape)
+        gradients = {"x": add_back(d_patches), "kernel": d_kernel}
+        return gradients if bias is None else {**gradients, "bias": dy.sum((0, 1, 2))}
+
+    return (y if bias is None else y + bias), backward
+
+
+@in_floats
+def conv2d_transpose(
+    x: Array,
+    kernel: Array,
+    bias: Array | None = None,
+    strides: Pair = 1,
+    padding: Padding = "SAME",
+    dilations: Pair = 1,
+    data_format: str = "NHWC",
+) -> Result:
+    if data_format == "NCHW":
+        return through_channels_last(conv2d_transpose, x, kernel, bias, strides, padding, dilations)
+    window = kernel.shape[:2], strides, padding, dilations
+    sides = np.array(x.shape[1:3]) * strides
+    if padding != "SAME":
+        spans = (np.array(kernel.shape[:2]) - 1) * dilations + 1
+        sides += spans - strides - _pixels(padding).sum(1)
+    # The convolution's two passes change places: forward adds windows up, and backward reads them.
+    _, add_back = windows(np.zeros([len(x), *sides, kernel.shape[2]], x.dtype), *window)
+    y = add_back(np.einsum("nijc,uvfc->nijuvf", x, kernel))
+
+    def backward(dy: Array) -> Gradients:
+        patches, _ = windows(dy, *window)
         gradients = {
-            "x": add_back(np.einsum("nijf,uvcf->nijuvc", dy, kernel)),
-            "kernel": np.einsum("nijuvc,nijf->uvcf", patches, dy),
+            "x": np.einsum("nijuvf,uvfc->nijc", patches, kernel),
+            "kernel": np.einsum("nijuvf,nijc->uvfc", patches, x),
         }
         return gradients if bias is None else {**gradients, "bias": dy.sum((0, 1, 2))}
 
@@ -68,7 +111,7 @@ def max_pool(
     x: Array,
     size: Pair = 2,
     strides: Pair | None = None,
-    padding: str = "SAME",
+    padding: Padding = "SAME",
     data_format: str = "NHWC",
 ) -> Result:
     if data_format == "NCHW":
@@ -89,7 +132,7 @@ def average_pool(
     x: Array,
     size: Pair = 2,
     strides: Pair | None = None,
-    padding: str = "SAME",
+    padding: Padding = "SAME",
     data_format: str = "NHWC",
 ) -> Result:
     if data_format == "NCHW":
@@ -117,3 +160,8 @@ def global_average_pool(
         mask *= (np.arange(x.shape[1]) < lengths[:, None])[:, :, None]
     share = mask / np.maximum(mask.sum(axes, keepdims=True), 1)
     return (share * x).sum(axes), lambda dy: {"x": share * np.expand_dims(dy, axes)}
+
+
+def _pixels(padding: Padding) -> Array:
+    """[[top, bottom], [left, right]], for any padding but SAME."""
+    return np.broadcast_to(0 if padding == "VALID" else padding, [2, 2])

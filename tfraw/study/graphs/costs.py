@@ -93,6 +93,14 @@ def widened(field: Field, operation: tf.Operation) -> Field:
         spans = [
             (count - 1) * dilation + 1 for count, dilation in zip(taps, dilations, strict=True)
         ]
+    elif operation.type == "Conv2DBackpropInput":  # a transposed convolution takes shorter steps
+        pairs = zip(
+            field, operation.inputs[1].shape, operation.get_attr("strides")[1:], strict=False
+        )
+        return tuple(
+            (seen + (math.ceil(taps / stride) - 1) * step, max(1, step // stride))
+            for (seen, step), taps, stride in pairs
+        )
     else:
         return field
     strides = operation.get_attr("strides")[1:3]

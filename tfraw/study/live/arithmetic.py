@@ -109,6 +109,8 @@ def _read_by(kernel: tf.Operation, box: Box) -> Box:
     for axis, ((start, stop), span) in enumerate(zip(box, spans, strict=True), 1):
         stride, size = kernel.get_attr("strides")[axis], kernel.inputs[0].shape[axis]
         padding = max(0, (kernel.outputs[0].shape[axis] - 1) * stride + span - size) // 2
+        if kernel.get_attr("padding") == b"EXPLICIT":
+            padding = kernel.get_attr("explicit_paddings")[2 * axis]
         read.append((start * stride - padding, (stop - 1) * stride + span - padding))
     return tuple(read)
 
