@@ -106,3 +106,36 @@ class TestLayerNorm:
         check_op(
             ops.layer_norm, x=x, gamma=gamma[0, 0], beta=beta[0, 0], reference=reference.layer_norm
         )
+
+
+class TestRMSNorm:
+    def test_by_hand(self):
+        # The root mean square of 1 and -7 is 5.
+        y = ops.rms_norm(tf.constant([[1.0, -7.0]]), tf.constant([1.0, 2.0]), epsilon=0)
+        assert_close(y, [[0.2, -2.8]])
+
+    @given(random=randoms, shape=shapes)
+    def test_values_and_gradients(self, random, shape):
+        x, gamma = random.normal(size=shape), random.normal(size=shape[-1])
+        check_op(ops.rms_norm, x, gamma, reference=reference.rms_norm, skip=SLOW)
+
+    def test_every_check(self):
+        x, gamma = random(0).normal(size=[2, 3, 4]), random(1).normal(size=4)
+        check_op(ops.rms_norm, x, gamma, epsilon=0.1, reference=reference.rms_norm)
+
+
+class TestGroupNorm:
+    def test_by_hand(self):
+        x = tf.constant([[1.0, 3.0, 50.0, 10.0]])  # two groups, of means 2 and 30
+        y = ops.group_norm(x, tf.ones([4]), tf.constant([0.0, 0, 0, 5]), groups=2, epsilon=0)
+        assert_close(y, [[-1, 1, 1, 5 - 1]])
+
+    @given(random=randoms, shape=shapes, groups=st.integers(1, 3))
+    def test_values_and_gradients(self, random, shape, groups):
+        x = random.normal(size=[*shape[:-1], groups * shape[-1]])
+        gamma, beta = random.normal(size=[2, x.shape[-1]])
+        check_op(ops.group_norm, x, gamma, beta, groups, reference=reference.group_norm, skip=SLOW)
+
+    def test_every_check(self):
+        x, (gamma, beta) = random(0).normal(size=[2, 3, 4, 6]), random(1).normal(size=[2, 6])
+        check_op(ops.group_norm, x, gamma, beta, groups=3, reference=reference.group_norm)

@@ -9,8 +9,9 @@ from tfraw.layers.containers import Residual, Sequential, TimeDistributed
 from tfraw.layers.dropout import Dropout
 from tfraw.layers.layer import Lambda, Layer, named_variables
 from tfraw.layers.linear import Conv2D, Conv2DTranspose, Dense, Embedding
+from tfraw.layers.normalization import GroupNorm, LayerNorm, RMSNorm
 from tfraw.layers.recurrent import LSTM, RNN
-from tfraw.layers.transformer import Attention, LayerNorm
+from tfraw.layers.transformer import Attention
 
 __all__ = [
     "LSTM",
@@ -22,9 +23,11 @@ __all__ = [
     "Dense",
     "Dropout",
     "Embedding",
+    "GroupNorm",
     "Lambda",
     "Layer",
     "LayerNorm",
+    "RMSNorm",
     "Residual",
     "Sequential",
     "TimeDistributed",

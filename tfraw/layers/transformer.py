@@ -1,4 +1,4 @@
-"""The two layers that a transformer adds."""
+"""Self-attention, with its two dense layers."""
 
 from typing import Any
 
@@ -7,20 +7,6 @@ import tensorflow as tf
 from tfraw import ops
 from tfraw.layers.layer import Layer
 from tfraw.layers.linear import Dense
-
-
-class LayerNorm(Layer):
-    """Standardises each example, or each position, over its own features. It has no modes."""
-
-    def __init__(self, features: int, dtype: tf.DType = tf.float32) -> None:
-        super().__init__()
-        self.gamma = tf.Variable(tf.ones([features], dtype), name="gamma")
-        self.beta = tf.Variable(tf.zeros([features], dtype), name="beta")
-
-    def __call__(
-        self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
-    ) -> tf.Tensor:
-        return ops.layer_norm(x, self.gamma, self.beta)
 
 
 class Attention(Layer):

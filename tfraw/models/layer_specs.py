@@ -182,8 +182,18 @@ def batch_norm(
 
 
 @_layer("layer_norm")
-def layer_norm(x: Input) -> Any:
-    return layers.LayerNorm(x.features, x.dtype)
+def layer_norm(x: Input, *, center: bool = True) -> Any:
+    return layers.LayerNorm(x.features, x.dtype, center=center)
+
+
+@_layer("rms_norm")
+def rms_norm(x: Input) -> Any:
+    return layers.RMSNorm(x.features, x.dtype)
+
+
+@_layer("group_norm8", mixes_positions=True)
+def group_norm(x: Input, groups: int) -> Any:
+    return layers.GroupNorm(x.features, groups, x.dtype)
 
 
 @_layer("embedding64")

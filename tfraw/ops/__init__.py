@@ -27,7 +27,7 @@ from tfraw.ops.losses import (
     mean_squared_error,
     sparse_cross_entropy,
 )
-from tfraw.ops.normalization import batch_norm, layer_norm, normalize
+from tfraw.ops.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from tfraw.ops.pooling import average_pool, global_average_pool, max_pool
 from tfraw.ops.randomness import Key, dropout, noise
 from tfraw.ops.recurrent import lstm, lstm_cell, rnn
@@ -52,6 +52,7 @@ __all__ = [
     "flatten",
     "gelu",
     "global_average_pool",
+    "group_norm",
     "l1_penalty",
     "l2_penalty",
     "layer_norm",
@@ -63,6 +64,7 @@ __all__ = [
     "noise",
     "normalize",
     "relu",
+    "rms_norm",
     "rnn",
     "rotary",
     "sigmoid",

@@ -131,6 +131,15 @@ _add(
     beta=_BETA,
 )
 _add(ops.layer_norm, "x gamma beta", x=_BATCH.T, gamma=_real(1, 2, 1), beta=_real(0, 5, 0))
+_add(ops.rms_norm, "x gamma", x=_real([3, 4], [1, -7]), gamma=_GAMMA)
+_add(
+    ops.group_norm,
+    "x gamma beta",
+    x=_real([[1, 10], [2, 30], [6, 20]]),
+    gamma=_GAMMA,
+    beta=_BETA,
+    groups=2,
+)
 _add(ops.noise, "", shape=[1, 4], key=Key(seed=1))
 _add(ops.dropout, "x", x=_ROW, rate=0.5, key=Key(seed=1))
 _add(ops.warp, "x", x=_IMAGE, transforms=_real([[1, 0, 0], [0, 1, 0.5]]))

@@ -1,12 +1,16 @@
-"""Layer normalisation, and batch normalisation (Ioffe and Szegedy, 2015).
+"""Normalisation: by the batch (Ioffe and Szegedy, 2015), or of each example by itself.
 
-Of the latter, `batch_norm` trains and `normalize` evaluates.
+Of the former, `batch_norm` trains and `normalize` evaluates.
 """
+
+import math
 
 import tensorflow as tf
 
+from tfraw.errors import TfrawError
 from tfraw.ops import replicas
 from tfraw.ops.declaration import op
+from tfraw.ops.shapes import sizes
 
 
 @op
@@ -65,6 +69,37 @@ def layer_norm(
     variance = tf.reduce_mean(tf.square(centred), axis=-1, keepdims=True)
     y = centred * tf.math.rsqrt(variance + epsilon) * gamma
     return tf.cast(y if beta is None else y + beta, x.dtype)
+
+
+@op
+def rms_norm(x: tf.Tensor, gamma: tf.Tensor, epsilon: float = 1e-5) -> tf.Tensor:
+    """Layer normalisation without the centring (Zhang and Sennrich, 2019), as in Llama.
+
+    y = x / sqrt(mean(x^2) + epsilon) * gamma, over the last axis
+    """
+    precise = tf.cast(x, gamma.dtype)
+    mean_square = tf.reduce_mean(tf.square(precise), axis=-1, keepdims=True)
+    return tf.cast(precise * tf.math.rsqrt(mean_square + epsilon) * gamma, x.dtype)
+
+
+@op
+def group_norm(
+    x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor, groups: int = 32, epsilon: float = 1e-5
+) -> tf.Tensor:
+    """Standardise each group of an example's channels, over all its pixels (Wu and He, 2018).
+
+    mean = mean(x), variance = mean((x - mean)^2), over the pixels and the group's channels
+    y = (x - mean) / sqrt(variance + epsilon) * gamma + beta
+    """
+    batch, *pixels, channels = sizes(x)
+    if groups < 1 or channels % groups:
+        raise TfrawError(f"{channels} channels do not split into {groups} equal groups")
+    shape = [batch, math.prod(pixels), groups, channels // groups]
+    centred = tf.reshape(tf.cast(x, gamma.dtype), shape)
+    centred -= tf.reduce_mean(centred, axis=[1, 3], keepdims=True)
+    variance = tf.reduce_mean(tf.square(centred), axis=[1, 3], keepdims=True)
+    standard = tf.reshape(centred * tf.math.rsqrt(variance + epsilon), sizes(x))
+    return tf.cast(standard * gamma + beta, x.dtype)
 
 
 def _along(axis: int, features: tf.Tensor, x: tf.Tensor) -> tf.Tensor:

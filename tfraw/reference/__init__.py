@@ -28,7 +28,7 @@ from tfraw.reference.losses import (
     mean_squared_error,
     sparse_cross_entropy,
 )
-from tfraw.reference.normalization import batch_norm, layer_norm, normalize
+from tfraw.reference.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from tfraw.reference.randomness import dropout, noise
 from tfraw.reference.recurrent import lstm, lstm_cell, rnn
 from tfraw.reference.warping import augment, warp
@@ -58,6 +58,7 @@ __all__ = [
     "flatten",
     "gelu",
     "global_average_pool",
+    "group_norm",
     "l1_penalty",
     "l2_penalty",
     "layer_norm",
@@ -69,6 +70,7 @@ __all__ = [
     "noise",
     "normalize",
     "relu",
+    "rms_norm",
     "rnn",
     "rotary",
     "sigmoid",

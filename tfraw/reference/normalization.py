@@ -1,4 +1,4 @@
-"""Batch and layer normalisation."""
+"""Batch, layer, RMS and group normalisation."""
 
 import numpy as np
 
@@ -66,6 +66,41 @@ def layer_norm(x: Array, gamma: Array, beta: Array | None = None, epsilon: float
         return gradients if beta is None else {**gradients, "beta": dy.sum(rows)}
 
     return standard * gamma + (0 if beta is None else beta), backward
+
+
+@in_floats
+def rms_norm(x: Array, gamma: Array, epsilon: float = 1e-5) -> Result:
+    size = np.sqrt((x**2).mean(-1, keepdims=True) + epsilon)
+    unit = x / size
+
+    def backward(dy: Array) -> Gradients:
+        d = dy * gamma  # only a stretch of the row is undone, and not a shift
+        dx = (d - unit * (d * unit).mean(-1, keepdims=True)) / size
+        return {"x": dx, "gamma": (dy * unit).sum(_other_axes(x, -1))}
+
+    return unit * gamma, backward
+
+
+@in_floats
+def group_norm(
+    x: Array, gamma: Array, beta: Array, groups: int = 32, epsilon: float = 1e-5
+) -> Result:
+    def group_mean(values: Array) -> Array:
+        """For each value, the mean of its example's group."""
+        by_group = values.reshape(len(x), -1, groups, x.shape[-1] // groups)
+        means = by_group.mean((1, 3), keepdims=True)
+        return np.broadcast_to(means, by_group.shape).reshape(x.shape)
+
+    centred = x - group_mean(x)
+    deviation = np.sqrt(group_mean(centred**2) + epsilon)
+    standard = centred / deviation
+
+    def backward(dy: Array) -> Gradients:  # as layer_norm's, with a group for a row
+        d, others = dy * gamma, _other_axes(x, -1)
+        dx = (d - group_mean(d) - standard * group_mean(d * standard)) / deviation
+        return {"x": dx, "gamma": (dy * standard).sum(others), "beta": dy.sum(others)}
+
+    return standard * gamma + beta, backward
 
 
 def _other_axes(x: Array, axis: int) -> tuple[int, ...]:
