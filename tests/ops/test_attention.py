@@ -63,6 +63,18 @@ class TestAttention:
         )
         assert all(np.array_equal(*pair) for pair in pairs)
 
+    @given(random=randoms, time=steps, key_heads=heads, group=heads)
+    def test_grouped_queries(self, random, time, key_heads, group):
+        queries = random.normal(size=[2, time, 2 * key_heads * group])
+        keys, values = (random.normal(size=[2, time, size * key_heads]) for size in (2, 3))
+        options = {"heads": key_heads * group, "key_heads": key_heads, "causal": True, "skip": SLOW}
+        check_op(ops.attention, queries, keys, values, **options, reference=reference.attention)
+
+    def test_neighbouring_query_heads_share_their_values(self):
+        values = tf.constant([[[1.0, 2.0]]])
+        y = ops.attention(tf.ones([1, 1, 4]), tf.ones([1, 1, 2]), values, heads=4, key_heads=2)
+        assert_close(y, [[[1, 1, 2, 2]]])
+
     def test_a_step_that_sees_nothing_gives_zeros(self):
         results = first_two_steps(random(0).normal(size=[3, 1, 4, 4]), lengths=np.array([0]))
         assert [np.count_nonzero(each) for each in results] == [0, 0, 0, 0]
@@ -92,6 +104,11 @@ class TestRotary:
         check_op(
             ops.rotary, x=random(0).normal(size=[2, 3, 8]), heads=2, reference=reference.rotary
         )
+
+    def test_the_base_slows_the_later_pairs(self):
+        x = np.tile([0.0, 1.0, 0.0, 0.0], [1, 2, 1])  # the second pair turns by base^-0.5
+        assert_close(ops.rotary(x, base=100)[0, 1], [0, math.cos(0.1), 0, math.sin(0.1)])
+        check_op(ops.rotary, x, base=100, reference=reference.rotary, skip=SLOW)
 
     @given(randoms, st.integers(1, 10_000_000))
     def test_products_depend_only_on_distance(self, random, start):

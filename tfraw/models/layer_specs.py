@@ -212,8 +212,19 @@ def rnn(x: Input, units: int, *, sequences: bool = False) -> Any:
 
 
 @_layer("attention4", takes=(SEQUENCE,), reshaped_by="rows")
-def attention(x: Input, heads: int, *, causal: bool = False) -> Any:
-    return layers.Attention(x.features, heads, x.key, causal=causal, dtype=x.dtype)
+def attention(
+    x: Input,
+    heads: int,
+    *,
+    causal: bool = False,
+    key_heads: int | None = None,
+    rotary: bool = True,
+    bias: float | None = 0.0,
+) -> Any:
+    if bias:
+        raise TfrawError("attention's biases start at 0; bias=none leaves them out")
+    options: dict[str, Any] = {"causal": causal, "key_heads": key_heads, "rotary": rotary}
+    return layers.Attention(x.features, heads, x.key, **options, use_bias=bias == 0, dtype=x.dtype)
 
 
 def _initializers(init: str, bias: float | None) -> dict[str, Any]:

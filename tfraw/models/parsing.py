@@ -109,9 +109,11 @@ _SWITCH: _Reader = (
     "true or false",
 )
 _READERS: dict[str, _Reader] = {
-    **dict.fromkeys(("units", "filters", "size", "stride", "dilation", "heads", "groups"), _COUNT),
+    **dict.fromkeys(
+        ("units", "filters", "size", "stride", "dilation", "heads", "key_heads", "groups"), _COUNT
+    ),
     **dict.fromkeys(("rate", "momentum"), _FRACTION),
-    **dict.fromkeys(("center", "scale", "sequences", "causal", "approximate"), _SWITCH),
+    **dict.fromkeys(("center", "scale", "sequences", "causal", "approximate", "rotary"), _SWITCH),
     "epsilon": (float, lambda x: 0 < x < math.inf, "a number above 0"),
     "bias": (
         lambda text: None if text == "none" else float(text),

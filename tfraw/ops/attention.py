@@ -18,6 +18,7 @@ def attention(
     heads: int = 1,
     causal: bool = False,
     lengths: tf.Tensor | None = None,
+    key_heads: int | None = None,
 ) -> tf.Tensor:
     """Each position takes a mean of the values, weighted by how well their keys match its query.
 
@@ -25,11 +26,17 @@ def attention(
         y[t] = sum_s weights[t, s] * values[s], for each head's share of the features
 
     All are [batch, time, features]. With `causal`, position t sees no later one; with `lengths`,
-    none sees padding. One that can see nothing gives zeros.
+    none sees padding. One that can see nothing gives zeros. With fewer `key_heads`, each head of
+    keys and values serves a group of neighbouring query heads (Ainslie and others, 2023).
     """
     if lengths is not None:  # even a NaN there must not reach a gradient
         keys, values = without_padding(keys, lengths), without_padding(values, lengths)
-    q, k, v = (tf.transpose(_by_head(x, heads), [0, 2, 1, 3]) for x in (queries, keys, values))
+    if heads % (key_heads := key_heads or heads):
+        raise TfrawError(f"{heads} heads do not split into {key_heads} equal groups")
+    q = tf.transpose(_by_head(queries, heads), [0, 2, 1, 3])  # [batch, heads, t, features / heads]
+    k, v = (tf.transpose(_by_head(x, key_heads), [0, 2, 1, 3]) for x in (keys, values))
+    if key_heads < heads:
+        k, v = (tf.repeat(x, heads // key_heads, axis=1) for x in (k, v))
     scores = tf.matmul(q / math.sqrt(q.shape[-1]), k, transpose_b=True)  # [batch, heads, t, s]
     t, s = tf.range(sizes(queries)[1])[:, None], tf.range(sizes(keys)[1])
     mask = tf.cast(s > t, scores.dtype) if causal else 0
@@ -38,21 +45,21 @@ def attention(
     # Minus infinity would give a NaN where all are masked. There, this gives the mean of zeros.
     weights = tf.nn.softmax(scores - 1e30 * mask, name="weights")
     y = tf.transpose(weights @ v, [0, 2, 1, 3])  # [batch, t, heads, features / heads]
-    return tf.reshape(y, [*sizes(queries)[:2], values.shape[-1]])
+    return tf.reshape(y, [*sizes(queries)[:2], heads * v.shape[-1]])
 
 
 @op
-def rotary(x: tf.Tensor, heads: int = 1, start: Any = 0) -> tf.Tensor:
-    """Turn pairs of features by angles that grow with the position (Su and others, 2021).
+def rotary(x: tf.Tensor, heads: int = 1, start: Any = 0, base: float = 10_000) -> tf.Tensor:
+    """Rotate pairs of features by angles that grow with the position (Su and others, 2021).
 
-        angle = (start + t) / 10000^(i / half), for pair i: features i and i + half of each head
+        angle = (start + t) / base^(i / half), for pair i: features i and i + half of each head
         a, b = x[t, i], x[t, i + half]
         y[t, i], y[t, i + half] = a cos - b sin, a sin + b cos
 
     The product of a rotated query and a rotated key depends only on how far apart they are.
     """
     a, b = tf.split(_by_head(x, heads, multiple=2), 2, axis=-1)  # [batch, time, heads, half]
-    rates = tf.constant([10_000 ** (-i / a.shape[-1]) for i in range(a.shape[-1])], tf.float64)
+    rates = tf.constant([base ** (-i / a.shape[-1]) for i in range(a.shape[-1])], tf.float64)
     angles = tf.cast(start + tf.range(sizes(x)[1]), tf.float64)[:, None, None] * rates
     cos, sin = tf.cast(tf.cos(angles), x.dtype), tf.cast(tf.sin(angles), x.dtype)
     return tf.reshape(tf.concat([a * cos - b * sin, a * sin + b * cos], axis=-1), sizes(x))
