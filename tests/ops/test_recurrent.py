@@ -1,5 +1,6 @@
 import math
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,17 +11,17 @@ from tests.ops.checking import SLOW, assert_close, random, randoms, sizes, twin
 from tfraw import TfrawError, check_op, ops, reference, tuned
 from tfraw.study.checks.call import Call
 
-both = pytest.mark.parametrize("op", [ops.lstm, ops.rnn])
+each_op = pytest.mark.parametrize("op", [ops.lstm, ops.gru, ops.rnn])
 OPEN, SHUT = 100.0, -100.0  # as a gate's input
 
 
 def arguments(op, random, batch=3, time=5, features=2, units=4):
-    width = 4 * units if op is ops.lstm else units
+    width = {ops.lstm: 4, ops.gru: 3, ops.rnn: 1}[op] * units
     shapes = {
         "x": [batch, time, features],
         "kernel": [features, width],
         "recurrent_kernel": [units, width],
-        "bias": [width],
+        "bias": [units if op is ops.rnn else 4 * units],
         "hidden": [batch, units],
     }
     if op is ops.lstm:
@@ -70,13 +71,31 @@ def test_lstm_by_hand():
     assert_close(hidden, outputs[:, -1])
 
 
+def test_gru_cell_by_hand():
+    # Both gates are half open, so the candidate is tanh(0 + log 4 / 2) = 0.6.
+    gates, hidden = np.array([[0, 0, 0, math.log(4)]]), np.array([[2.0]])
+    assert_close(ops.gru_cell(gates, hidden), [[0.5 * 2 + 0.5 * 0.6]])
+    check_op(ops.gru_cell, gates, hidden, reference=reference.gru_cell)
+
+
+def test_the_gru_is_that_of_keras():
+    x, kernel, recurrent_kernel, bias, hidden = arguments(ops.gru, random(0)).values()
+    z, r, from_input, from_hidden = np.split(bias, 4)
+    theirs = keras.layers.GRU(4, return_sequences=True)
+    theirs.build(x.shape)
+    biases = np.array([np.r_[z, r, from_input], np.r_[0 * z, 0 * r, from_hidden]])
+    theirs.set_weights([kernel, recurrent_kernel, biases])
+    outputs, _ = ops.gru(tf.constant(x), kernel, recurrent_kernel, bias, tf.constant(hidden))
+    assert_close(outputs, theirs(x, initial_state=[tf.constant(hidden, tf.float32)]))
+
+
 def test_rnn_by_hand():
     x, one = tf.constant([[[math.log(2)], [0.4]]]), tf.ones([1, 1])
     outputs, _ = ops.rnn(x, one, one, tf.zeros([1]), hidden=0 * one)
     assert_close(outputs, [[[0.6], [math.tanh(0.4 + 0.6)]]])
 
 
-@both
+@each_op
 @given(randoms, sizes, sizes, sizes, sizes, st.booleans())
 def test_values_and_gradients(op, random, batch, time, features, units, is_padded):
     lengths = random.integers(time + 1, size=batch) if is_padded else None
@@ -89,19 +108,19 @@ def test_values_and_gradients(op, random, batch, time, features, units, is_padde
     )
 
 
-@both
+@each_op
 @pytest.mark.parametrize("lengths", [None, np.array([4, 0, 2])], ids=["fixed", "variable"])
 def test_every_check(op, lengths):
     check_op(op, **arguments(op, random(0)), lengths=lengths, reference=twin(op))
 
 
-@both
+@each_op
 def test_every_check_when_it_is_large_enough_to_split_between_threads(op):
     large = {name: 0.3 * value for name, value in arguments(op, random(0), 32, 7, 40, 64).items()}
     check_op(op, **large, lengths=random(1).integers(7, size=32), reference=twin(op))
 
 
-@both
+@each_op
 @pytest.mark.parametrize("mode", ["eager", "tuned", "tuned xla"])
 def test_padding_changes_no_output_state_or_gradient(op, mode):
     clean = {**arguments(op, random(0)), "lengths": np.array([5, 0, 2])}
@@ -136,7 +155,7 @@ def test_one_trace_serves_any_batch_size_and_any_number_of_steps(plain):
         assert_close(traced(x), gradient_of_x(x))
 
 
-@both
+@each_op
 def test_the_wrong_rank_is_explained(op):
     with pytest.raises(
         TfrawError, match=r"\[samples, time steps, features\] and got shape \[3, 5\]"

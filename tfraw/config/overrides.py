@@ -14,7 +14,7 @@ _FEWEST_STEPS = 300
 _USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3, "muon": 3e-3}
 _SIZES = ("activation", "hidden", "filters")
 # oneDNN is faster than XLA at sliding windows, and recurrent layers compile their own loops.
-_SLOWER_IN_XLA = {"conv", "depthwise", "conv_transpose", "pool", "avg_pool", "lstm", "rnn"}
+_SLOWER_IN_XLA = {"conv", "depthwise", "conv_transpose", "pool", "avg_pool", "lstm", "gru", "rnn"}
 
 
 def resolve(**overrides: Any) -> Settings:

@@ -201,7 +201,7 @@ def inputs_of(settings: Settings) -> tuple[str | None, str | None]:
     has_windows = {"conv", "depthwise", "conv_transpose", "pool"} & kinds
     if settings.filters or settings.image_size or settings.pixel_range or has_windows:
         return None, "pictures"
-    if {"lstm", "rnn", "attention"} & kinds:
+    if {"lstm", "gru", "rnn", "attention"} & kinds:
         return None, "sequences"
     return None, "features" if settings.model == "table" else None
 

@@ -10,10 +10,11 @@ from tfraw.layers.dropout import Dropout
 from tfraw.layers.layer import Lambda, Layer, named_variables
 from tfraw.layers.linear import Conv2D, Conv2DTranspose, Dense, Embedding
 from tfraw.layers.normalization import GroupNorm, LayerNorm, RMSNorm
-from tfraw.layers.recurrent import LSTM, RNN
+from tfraw.layers.recurrent import GRU, LSTM, RNN
 from tfraw.layers.transformer import Attention
 
 __all__ = [
+    "GRU",
     "LSTM",
     "RNN",
     "Attention",

@@ -1,4 +1,4 @@
-"""The recurrent layers. Both take [batch, time, features]."""
+"""The recurrent layers. All take [batch, time, features]."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -14,13 +14,14 @@ from tfraw.ops.shapes import sizes
 
 
 class Recurrent(Layer):
-    """What `LSTM` and `RNN` share: the weights, the starting state and the choice of outputs.
+    """What they share: the weights, the starting state and the choice of outputs.
 
     Calling one gives the last output, [batch, units], or with `return_sequences` every step's,
     [batch, time, units]. With `return_state` it gives that and the final state, as a pair.
     """
 
     op: ClassVar[Callable[..., State]]
+    kernel_blocks: ClassVar[int]
     gate_biases: ClassVar[tuple[float, ...]]  # the starting bias of each gate
     state_names: ClassVar[tuple[str, ...]]
 
@@ -36,7 +37,7 @@ class Recurrent(Layer):
     ) -> None:
         super().__init__()
         self.units, self.return_sequences, self.return_state = units, return_sequences, return_state
-        width = len(self.gate_biases) * units
+        width = self.kernel_blocks * units
         self.kernel = tf.Variable(glorot_uniform([features, width], key, dtype), name="kernel")
         self.recurrent_kernel = tf.Variable(
             orthogonal([units, width], key.fold(0), dtype), name="recurrent_kernel"
@@ -73,13 +74,24 @@ class LSTM(Recurrent):
     """Long short-term memory. The forget gate starts open, so early gradients reach far back."""
 
     op = ops.lstm
+    kernel_blocks = 4
     gate_biases = (0.0, 1.0, 0.0, 0.0)  # input, forget, candidate, output
     state_names = ("hidden", "cell")
+
+
+class GRU(Recurrent):
+    """The gated recurrent unit: two gates, and no cell beside the hidden state."""
+
+    op = ops.gru
+    kernel_blocks = 3
+    gate_biases = (0.0, 0.0, 0.0, 0.0)  # update, reset, and the candidate's two parts
+    state_names = ("hidden",)
 
 
 class RNN(Recurrent):
     """A recurrent layer with no gates."""
 
     op = ops.rnn
+    kernel_blocks = 1
     gate_biases = (0.0,)
     state_names = ("hidden",)

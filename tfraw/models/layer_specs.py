@@ -206,6 +206,11 @@ def lstm(x: Input, units: int, *, sequences: bool = False) -> Any:
     return layers.LSTM(x.features, units, x.key, return_sequences=sequences, dtype=x.dtype)
 
 
+@_layer("gru128", takes=(SEQUENCE,), reshaped_by="rows")
+def gru(x: Input, units: int, *, sequences: bool = False) -> Any:
+    return layers.GRU(x.features, units, x.key, return_sequences=sequences, dtype=x.dtype)
+
+
 @_layer("rnn128", takes=(SEQUENCE,), reshaped_by="rows")
 def rnn(x: Input, units: int, *, sequences: bool = False) -> Any:
     return layers.RNN(x.features, units, x.key, return_sequences=sequences, dtype=x.dtype)

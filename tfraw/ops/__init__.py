@@ -30,7 +30,7 @@ from tfraw.ops.losses import (
 from tfraw.ops.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from tfraw.ops.pooling import average_pool, global_average_pool, max_pool
 from tfraw.ops.randomness import Key, dropout, noise
-from tfraw.ops.recurrent import lstm, lstm_cell, rnn
+from tfraw.ops.recurrent import gru, gru_cell, lstm, lstm_cell, rnn
 from tfraw.ops.warping import augment, warp
 
 __all__ = [
@@ -53,6 +53,8 @@ __all__ = [
     "gelu",
     "global_average_pool",
     "group_norm",
+    "gru",
+    "gru_cell",
     "l1_penalty",
     "l2_penalty",
     "layer_norm",

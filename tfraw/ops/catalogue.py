@@ -158,6 +158,17 @@ _add(
     hidden=_ZERO,
     cell=_ZERO,
 )
+_add(ops.gru_cell, "gates hidden", gates=_real([0, 2, 1, -1]), hidden=_real([0.5]))
+_add(
+    ops.gru,
+    "x kernel recurrent_kernel bias hidden",
+    "outputs hidden",
+    x=_SEQUENCE,
+    kernel=_real([0.5, -0.5, 1]),
+    recurrent_kernel=_real([0.1, 0.2, 0.3]),
+    bias=_real(0, 1, 0, 0),
+    hidden=_ZERO,
+)
 _add(
     ops.rnn,
     "x kernel recurrent_kernel bias hidden",

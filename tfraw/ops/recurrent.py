@@ -53,6 +53,50 @@ def lstm(
 
 
 @op
+def gru_cell(gates: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
+    """One step of a GRU, from its gates' inputs, [batch, 4 * units], to the next state.
+
+    z, r, from_input, from_hidden = split(gates, 4)
+    candidate = tanh(from_input + sigmoid(r) * from_hidden)
+    hidden = sigmoid(z) * hidden + (1 - sigmoid(z)) * candidate
+    """
+    z, r, from_input, from_hidden = tf.split(gates, 4, axis=-1)
+    update_gate = tf.sigmoid(z, name="update_gate")  # how much to keep
+    reset_gate = tf.sigmoid(r, name="reset_gate")  # how much of the past the candidate sees
+    candidate = tf.tanh(from_input + reset_gate * from_hidden, name="candidate")
+    return update_gate * hidden + (1 - update_gate) * candidate
+
+
+@op
+def gru(
+    x: tf.Tensor,
+    kernel: tf.Tensor,
+    recurrent_kernel: tf.Tensor,
+    bias: tf.Tensor,
+    hidden: tf.Tensor,
+    lengths: tf.Tensor | None = None,
+) -> State:
+    """The gated recurrent unit (Cho and others, 2014), in the form that Keras and PyTorch use.
+
+        Wz, Wr, Wc = split(kernel, 3), and Uz, Ur, Uc = split(recurrent_kernel, 3)
+        gates = x[t] @ [Wz, Wr, Wc, 0] + hidden @ [Uz, Ur, 0, Uc] + bias
+        hidden = gru_cell(gates, hidden)
+
+    The zeros keep the candidate's two parts apart, so the bias has four blocks. Returns every
+    step's output, [batch, time, units], then the last hidden state.
+    """
+    require_sequence(x, "gru")
+    (wz, wr, wc), (uz, ur, uc) = (tf.split(each, 3, axis=1) for each in (kernel, recurrent_kernel))
+    kernel = tf.concat([wz, wr, wc, tf.zeros_like(wc)], axis=1)
+    recurrent_kernel = tf.concat([uz, ur, tf.zeros_like(uc), uc], axis=1)
+
+    def step(gates: tf.Tensor, state: State) -> State:
+        return (gru_cell(gates, hidden=state[0]),)
+
+    return unroll(step, x, kernel, recurrent_kernel, bias, (hidden,), lengths)
+
+
+@op
 def rnn(
     x: tf.Tensor,
     kernel: tf.Tensor,

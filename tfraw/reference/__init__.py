@@ -30,7 +30,7 @@ from tfraw.reference.losses import (
 )
 from tfraw.reference.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from tfraw.reference.randomness import dropout, noise
-from tfraw.reference.recurrent import lstm, lstm_cell, rnn
+from tfraw.reference.recurrent import gru, gru_cell, lstm, lstm_cell, rnn
 from tfraw.reference.warping import augment, warp
 from tfraw.reference.windows import (
     average_pool,
@@ -59,6 +59,8 @@ __all__ = [
     "gelu",
     "global_average_pool",
     "group_norm",
+    "gru",
+    "gru_cell",
     "l1_penalty",
     "l2_penalty",
     "layer_norm",

@@ -48,6 +48,47 @@ def lstm(
 
 
 @in_floats
+def gru_cell(gates: Array, hidden: Array) -> Result:
+    z, r, from_input, from_hidden = np.split(gates, 4, axis=-1)
+    z, r = sigmoid(z)[0], sigmoid(r)[0]
+    candidate = np.tanh(from_input + r * from_hidden)
+
+    def backward(dy: Array) -> Gradients:
+        d_sum = dy * (1 - z) * (1 - candidate**2)  # by what goes into the tanh
+        d_z, d_r = dy * (hidden - candidate) * z * (1 - z), d_sum * from_hidden * r * (1 - r)
+        return {"gates": np.concatenate([d_z, d_r, d_sum, d_sum * r], axis=-1), "hidden": dy * z}
+
+    return z * hidden + (1 - z) * candidate, backward
+
+
+@in_floats
+def gru(
+    x: Array,
+    kernel: Array,
+    recurrent_kernel: Array,
+    bias: Array,
+    hidden: Array,
+    lengths: Array | None = None,
+) -> Result:
+    def step(gates: Array, state: Gradients) -> Result:
+        new, cell_backward = gru_cell(gates, state["hidden"])
+        return (new,), cell_backward
+
+    z, r, from_input, from_hidden = np.split(np.arange(len(bias)), 4)  # the gates' columns
+    columns = {"kernel": np.r_[z, r, from_input], "recurrent_kernel": np.r_[z, r, from_hidden]}
+    wide, wide_recurrent = (np.zeros([len(each), len(bias)]) for each in (kernel, recurrent_kernel))
+    wide[:, columns["kernel"]] = kernel
+    wide_recurrent[:, columns["recurrent_kernel"]] = recurrent_kernel
+    y, wide_backward = unroll(step, x, wide, wide_recurrent, bias, {"hidden": hidden}, lengths)
+
+    def backward(*upstream: Array) -> Gradients:
+        d = wide_backward(*upstream)
+        return d | {name: d[name][:, places] for name, places in columns.items()}
+
+    return y, backward
+
+
+@in_floats
 def rnn(
     x: Array,
     kernel: Array,
@@ -103,7 +144,7 @@ def unroll(
             d["kernel"] += x[:, t].T @ d_gates  # shared weights collect from every step
             d["recurrent_kernel"] += hidden.T @ d_gates
             d["bias"] += d_gates.sum(0)
-            d_step["hidden"] = d_gates @ recurrent_kernel.T
+            d_step["hidden"] = d_gates @ recurrent_kernel.T + d_step.get("hidden", 0)
             # A padded step copied its state, so the gradient passes through it untouched.
             d_state = {name: np.where(real, d_step[name], d_state[name]) for name in d_state}
         return {**d, **d_state}

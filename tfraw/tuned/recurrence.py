@@ -106,7 +106,7 @@ def _through_time(
     matmul = _compiled(tf.matmul) if is_large else products.matmul
 
     def gradients(*upstream: tf.Tensor) -> State:
-        d_gates, d_first = backward(lengths, weights[features:-1], saved, upstream)
+        d_gates, d_first = backward(lengths, weights[features:-1], [rows, *saved], upstream)
         d_weights = matmul(_flat(rows[:-1]), _flat(d_gates), transpose_a=True)
         dx = matmul(_flat(d_gates), weights[:features], transpose_b=True)
         return d_weights, _swapped(tf.reshape(dx, [-1, tf.shape(x)[0], features])), *d_first
@@ -151,9 +151,8 @@ def _backward(
 
     def body(t: tf.Tensor, d_state: State, array: tf.TensorArray) -> Any:
         # The cell is element-wise and cheap, so it runs again here, for a tape to differentiate.
-        # It sees the old hidden state only through the gates, so zeros can stand in for that.
-        gates, *memory = (tf.gather(values, t) for values in saved)
-        state = (tf.zeros_like(d_state[0]), *memory)
+        row, gates, *memory = (tf.gather(values, t) for values in saved)
+        state = (row[:, -1 - recurrent_kernel.shape[0] : -1], *memory)
         with tf.GradientTape() as tape:
             tape.watch([gates, state])
             new = _advance(step, t, lengths, gates, state)
@@ -161,7 +160,7 @@ def _backward(
         d_gates, d_old = tape.gradient(new, [gates, state], d_new, unconnected_gradients="zero")
         return t - 1, (d_old[0] + times_transposed(d_gates), *d_old[1:]), array.write(t, d_gates)
 
-    time = saved[0].shape[0] or tf.shape(saved[0])[0]
+    time = saved[1].shape[0] or tf.shape(saved[1])[0]
     start = (
         _longest(time, lengths) - 1,
         tuple(d_last),

@@ -15,8 +15,8 @@ from tfraw.study.record import Recorded, record_batch
 from tfraw.study.reports import figures
 
 _SHOWN, _FOLLOWED, _RECORDED, _COLUMNS = 12, 8, 200, 40
-_GATES = ("input_gate", "forget_gate", "output_gate")
-INNER = rf"unroll/(gates(_\d+)?|lstm_cell(_\d+)?/({'|'.join(_GATES)}))$|/weights$"
+_GATES = ("input_gate", "forget_gate", "output_gate", "update_gate", "reset_gate")
+INNER = rf"unroll/(gates(_\d+)?|(lstm|gru)_cell(_\d+)?/({'|'.join(_GATES)}))$|/weights$"
 _CAN_STALL = ("relu", "sigmoid", "tanh")
 _UNSHOWN = ("scaling", "flatten", "Reshape")
 
