@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from tests.fixtures import ROOT
 from tests.ops.checking import SLOW, assert_close, random, randoms, shapes
@@ -47,6 +48,23 @@ class TestNoise:
         assert_close(
             ops.noise([4, 3], Key(5, 9, first_example=6)), ops.noise([10, 3], Key(5, 9))[6:], 0
         )
+
+
+class TestNormal:
+    def test_by_hand(self):
+        # Its first uniform number is 0, and so is the radius, sqrt(-2 log(1 - 0)).
+        assert ops.normal([1], Key(seed=0, step=0))[0] == 0
+
+    def test_every_check(self):
+        check_op(ops.normal, [3, 5], Key(7, 3, 2), reference=reference.normal)
+
+    def test_it_is_gaussian_and_its_neighbours_are_unrelated(self):
+        y = ops.normal([100_000], Key(3)).numpy()
+        assert stats.kstest(y, "norm").pvalue > 0.01
+        assert abs(np.corrcoef(y[1:] ** 2, y[:-1] ** 2)[0, 1]) < 4 / np.sqrt(len(y))
+
+    def test_a_replica_draws_its_rows_of_the_global_batch(self):
+        assert_close(ops.normal([4, 3], Key(5, 9, 6)), ops.normal([10, 3], Key(5, 9))[6:])
 
 
 class TestDropout:

@@ -6,7 +6,7 @@ All are called alike, as `Layer` says, so they nest in `Sequential` and `Residua
 from tfraw.layers import initializers
 from tfraw.layers.batch_norm import BatchNorm
 from tfraw.layers.containers import Residual, Sequential, TimeDistributed
-from tfraw.layers.dropout import Dropout
+from tfraw.layers.dropout import Dropout, GaussianNoise
 from tfraw.layers.layer import Lambda, Layer, named_variables
 from tfraw.layers.linear import Conv2D, Conv2DTranspose, Dense, Embedding
 from tfraw.layers.normalization import GroupNorm, LayerNorm, RMSNorm
@@ -24,6 +24,7 @@ __all__ = [
     "Dense",
     "Dropout",
     "Embedding",
+    "GaussianNoise",
     "GroupNorm",
     "Lambda",
     "Layer",

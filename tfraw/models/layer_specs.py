@@ -167,6 +167,11 @@ def dropout(_: Input, rate: float) -> Any:
     return layers.Dropout(rate)
 
 
+@_layer("gaussian_noise0.1")
+def gaussian_noise(_: Input, deviation: float) -> Any:
+    return layers.GaussianNoise(deviation)
+
+
 @_layer("batch_norm", mixes_positions=True)
 def batch_norm(
     x: Input,

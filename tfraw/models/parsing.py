@@ -114,7 +114,9 @@ _READERS: dict[str, _Reader] = {
     ),
     **dict.fromkeys(("rate", "momentum"), _FRACTION),
     **dict.fromkeys(("center", "scale", "sequences", "causal", "approximate", "rotary"), _SWITCH),
-    "epsilon": (float, lambda x: 0 < x < math.inf, "a number above 0"),
+    **dict.fromkeys(
+        ("epsilon", "deviation"), (float, lambda x: 0 < x < math.inf, "a number above 0")
+    ),
     "bias": (
         lambda text: None if text == "none" else float(text),
         lambda bias: bias is None or math.isfinite(bias),

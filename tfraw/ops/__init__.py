@@ -29,7 +29,7 @@ from tfraw.ops.losses import (
 )
 from tfraw.ops.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from tfraw.ops.pooling import average_pool, global_average_pool, max_pool
-from tfraw.ops.randomness import Key, dropout, noise
+from tfraw.ops.randomness import Key, dropout, noise, normal
 from tfraw.ops.recurrent import gru, gru_cell, lstm, lstm_cell, rnn
 from tfraw.ops.warping import augment, warp
 
@@ -64,6 +64,7 @@ __all__ = [
     "max_pool",
     "mean_squared_error",
     "noise",
+    "normal",
     "normalize",
     "relu",
     "rms_norm",

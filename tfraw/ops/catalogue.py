@@ -141,6 +141,7 @@ _add(
     groups=2,
 )
 _add(ops.noise, "", shape=[1, 4], key=Key(seed=1))
+_add(ops.normal, "", shape=[1, 4], key=Key(seed=1))
 _add(ops.dropout, "x", x=_ROW, rate=0.5, key=Key(seed=1))
 _add(ops.warp, "x", x=_IMAGE, transforms=_real([[1, 0, 0], [0, 1, 0.5]]))
 _add(ops.augment, "x", x=_IMAGE, key=Key(seed=1), shift=1.0)

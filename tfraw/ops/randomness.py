@@ -49,6 +49,17 @@ def noise(shape: list[int | tf.Tensor], key: Key) -> tf.Tensor:
     return tf.cast(top_24_bits, tf.float32) / 2**24
 
 
+@op
+def normal(shape: list[int | tf.Tensor], key: Key) -> tf.Tensor:
+    """Gaussian numbers, of mean 0 and variance 1, each from two uniform ones (Box and Muller).
+
+    u, v = noise
+    y = sqrt(-2 log(1 - u)) * cos(2 pi v)
+    """
+    u, v = tf.unstack(noise([*shape, 2], key), axis=-1)
+    return tf.sqrt(-2 * tf.math.log(1 - u)) * tf.cos(2 * math.pi * v)
+
+
 def _scramble(bits: tf.Tensor) -> tf.Tensor:
     """MurmurHash3's finaliser: every input bit flips about half of the output bits."""
     bits = (bits ^ tf.bitwise.right_shift(bits, 16)) * 0x85EBCA6B

@@ -29,7 +29,7 @@ from tfraw.reference.losses import (
     sparse_cross_entropy,
 )
 from tfraw.reference.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
-from tfraw.reference.randomness import dropout, noise
+from tfraw.reference.randomness import dropout, noise, normal
 from tfraw.reference.recurrent import gru, gru_cell, lstm, lstm_cell, rnn
 from tfraw.reference.warping import augment, warp
 from tfraw.reference.windows import (
@@ -70,6 +70,7 @@ __all__ = [
     "max_pool",
     "mean_squared_error",
     "noise",
+    "normal",
     "normalize",
     "relu",
     "rms_norm",

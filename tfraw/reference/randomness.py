@@ -18,6 +18,11 @@ def noise(shape: Sequence[int], key: Key) -> Result:
     return (bits >> 8).reshape(shape) / 2**24, no_gradient
 
 
+def normal(shape: Sequence[int], key: Key) -> Result:
+    u, v = np.moveaxis(noise([*shape, 2], key)[0], -1, 0)
+    return np.sqrt(-2 * np.log(1 - u)) * np.cos(2 * np.pi * v), no_gradient
+
+
 def _scramble(bits: Array) -> Array:
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
         bits = (bits ^ (bits >> shift)) * np.uint32(factor)

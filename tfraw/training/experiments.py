@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfraw.layers import BatchNorm, Dropout
+from tfraw.layers import BatchNorm, Dropout, GaussianNoise
 
 type Forward = Callable[[np.ndarray], tf.Tensor]
 _CUTS = 64  # the most positions from which a window's tokens are changed
@@ -47,7 +47,7 @@ def wrong_modes(training: bool) -> Iterator[list[str]]:
         return spy
 
     with contextlib.ExitStack() as stack:
-        for kind in (BatchNorm, Dropout):
+        for kind in (BatchNorm, Dropout, GaussianNoise):
             stack.callback(setattr, kind, "__call__", kind.__call__)
             kind.__call__ = spy_on(kind.__call__)  # type: ignore[method-assign]
         yield found
