@@ -50,6 +50,14 @@ REGISTRY = {
     "other vector layers": stack("flatten,dense16,batch_norm,tanh,dense16,sigmoid,output"),
     "gpt": functools.partial(GPT, TEXT, 9, hidden=8, blocks=1, heads=2),
     "transformer": stack("embedding8,residual(layer_norm,attention2),global_pool"),
+    "today's image layers": stack(
+        "gaussian_noise0.01,residual(conv4x3:padding=1:stride=2:bias=none,group_norm2,silu),"
+        "depthwise3,conv4x1:groups=2,conv_transpose2x4:stride=2:same,gelu:approximate"
+    ),
+    "today's sequence layers": stack(
+        "embedding8,residual(rms_norm,attention4:key_heads=2:bias=none),attention2:rotary=false,"
+        "residual(layer_norm:center=false,gru12),gru8"
+    ),
     "nested": functools.partial(nested, IMAGE, CLASSES),
     "other sequence layers": stack("embedding8,time_distributed8,rnn8,lstm8"),
 }

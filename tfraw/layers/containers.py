@@ -33,16 +33,29 @@ class Sequential(Layer):
 
 
 class Residual(Sequential):
-    """x + layers(x). The gradient flows back past the layers, as well as through them."""
+    """x + layers(x). The gradient flows back past the layers, as well as through them.
+
+    If the layers change the shape, `shortcut` is a projection that takes x to the same one.
+    """
+
+    def __init__(
+        self, *layers: Function, shortcut: Function | None = None, **named: Function
+    ) -> None:
+        super().__init__(*layers, **named)
+        self.shortcut = None if shortcut is None else as_layer(shortcut)
 
     def __call__(
         self, x: tf.Tensor, training: bool = False, key: ops.Key | None = None, lengths: Any = None
     ) -> tf.Tensor:
         y = super().__call__(x, training, key, lengths)
+        if self.shortcut is not None:
+            with tf.name_scope("shortcut"):
+                own_key = None if key is None else key.fold(len(self.names))
+                x = self.shortcut(x, training=training, key=own_key, lengths=lengths)
         if not y.shape.is_compatible_with(x.shape):  # or the sum might broadcast
             raise TfrawError(
                 f"a residual adds its input, {list(x.shape)}, to its output, {list(y.shape)}; "
-                "its layers must keep the shape"
+                "its layers must keep the shape, or a shortcut must project the input to theirs"
             )
         return x + y
 

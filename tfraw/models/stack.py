@@ -1,5 +1,6 @@
 """A network built from a `layers` text: each layer feeds the next."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,7 +10,7 @@ import tensorflow as tf
 
 from tfraw import ops
 from tfraw.errors import TfrawError, listed
-from tfraw.layers import Attention, Residual, Sequential
+from tfraw.layers import Attention, Conv2D, Dense, Residual, Sequential
 from tfraw.layers.recurrent import Recurrent
 from tfraw.models.layer_specs import IMAGE, LAYER_TYPES, SEQUENCE, VECTOR, Input
 from tfraw.models.parsing import LayerSpec, parse, pointing_at
@@ -100,12 +101,23 @@ class _Builder:
         self._add_layer(spec.kind, arguments)
         for _ in range(spec.closes):
             name, start, around = self.residuals.pop()
-            if start != self.shape:
-                raise TfrawError(
-                    f"a residual adds its input, {list(start)}, to its output, {list(self.shape)}; "
-                    "the layers inside must keep the shape, as a convolution does with :same"
-                )
-            self.layers = {**around, name: Residual(**self.layers)}
+            shortcut = None if start == self.shape else self._projection(start)
+            self.layers = {**around, name: Residual(**self.layers, shortcut=shortcut)}
+
+    def _projection(self, start: Shape) -> Any:
+        """From a residual's input to its output: a dense layer, or a strided 1x1 convolution."""
+        self.counts["kernels"] += 1
+        key, widths = ops.Key(self.seed).fold(self.counts["kernels"]), (start[-1], self.shape[-1])
+        if start[:-1] == self.shape[:-1]:
+            return Dense(*widths, key, use_bias=False, dtype=self.dtype)
+        for stride in range(2, 1 + start[0]) if len(start) == IMAGE else ():
+            if tuple(math.ceil(side / stride) for side in start[:-1]) == self.shape[:-1]:
+                return Conv2D(*widths, 1, key, strides=stride, use_bias=False, dtype=self.dtype)
+        raise TfrawError(
+            f"a residual adds its input, {list(start)}, to its output, {list(self.shape)}; the "
+            "layers inside may change only the features, or shrink an image by a stride, as a "
+            "convolution does with :same"
+        )
 
     def _add_layer(self, kind: str, arguments: dict[str, Any]) -> None:
         layer_type = LAYER_TYPES[kind]
