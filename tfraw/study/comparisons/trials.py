@@ -64,10 +64,9 @@ def lay_out(
     saved = _read_record(Path(run_dir)) if run_dir else None
     if saved and not vary and not settings:
         vary, settings = saved["vary"], saved["settings"]
-        models = [settings.get("model"), *saved["vary"].get("model", [])]
-        if any(".py:" in str(model) for model in models):
+        if ".py:" in json.dumps([vary, settings]):
             raise TfrawError(
-                "this comparison trains your own model, and tfraw runs no code unless you name it; "
+                "this comparison trains custom code, and tfraw runs no code unless you name it; "
                 "repeat the whole command"
             )
     if not vary:
