@@ -95,6 +95,6 @@ def test_with_97_characters_muon_leaves_out_the_embedding_and_logits(tmp_path, n
         tfraw.prepare(tmp_path / "run", **network, **data, optimizer="muon", steps=2, mode="eager")
     )
     training.run()
-    optimizer = training.runner.optimizer
+    optimizer = training.runner.one_step.optimizer
     squares = zip(optimizer.names, optimizer.slots["square"], strict=True)  # only AdamW keeps these
     assert {name for name, s in squares if len(s.shape) == 2 and np.any(s)} == by_adamw

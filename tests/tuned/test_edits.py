@@ -73,11 +73,9 @@ def trained(**given):
     settings = resolve(**given, batch_size=8, learning_rate=0.01)
     settings = replace(settings, mode=fastest_mode(settings))
     runner = StepRunner(build_network(settings, digits().preprocessing))
-    before = np.concatenate([np.ravel(variable) for variable in runner.optimizer.variables])
+    before = np.concatenate([np.ravel(variable) for variable in runner.variables])
     runner.run(batches := runner.batches(digits().train), 3)
-    change = (
-        np.concatenate([np.ravel(variable) for variable in runner.optimizer.variables]) - before
-    )
+    change = np.concatenate([np.ravel(variable) for variable in runner.variables]) - before
     traced = runner.compiled.get_concrete_function(*runner.arguments(batches.take(0), False))
     return change, str(traced.graph.as_graph_def())
 

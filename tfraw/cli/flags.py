@@ -17,7 +17,7 @@ from tfraw.errors import TfrawError, unknown
 SETTINGS = {setting.name: setting for setting in fields(Settings)}
 # The settings that shape one training step.
 STEP_SETTINGS = (
-    *("batch_size", "optimizer", "momentum", "nesterov", "l1", "l2", "clip_norm"),
+    *("step", "batch_size", "optimizer", "momentum", "nesterov", "l1", "l2", "clip_norm"),
     *("label_smoothing", "shift", "rotate", "scale", "flip", "plain", "precision"),
 )
 _READERS: dict[type, flags.ArgumentParser[Any]] = {

@@ -41,9 +41,10 @@ def run(**options: Any) -> Result | None:
     from tfraw.study.curves import save_curves
 
     training = tfraw.Training(setup)
-    task, is_chief = training.network.task, training.cluster.is_chief
+    is_chief = training.cluster.is_chief
     # The run is named again in each hint, with its custom model and task.
-    custom = "".join(f" --{name}={shlex.quote(code)}" for name, code in setup.custom.items())
+    named = {name: f" --{name}={shlex.quote(code)}" for name, code in setup.custom.items()}
+    step, custom = named.pop("step", ""), "".join(named.values())
     folder = shlex.quote(str(training.folder.path))
     try:
         with terminal.progress_bar(setup.settings.model, setup.settings.steps or 0) as move:
@@ -51,18 +52,27 @@ def run(**options: Any) -> Result | None:
                 if is_chief and count == 0:
                     _introduce(training, f"; resuming from step {event.step}" * setup.resumes)
                 if is_chief and hasattr(event, "validation_loss"):
-                    terminal.say(f"step {event.step}, validation {task.progress(event)}")
+                    terminal.say(_progress(training, event))
                 move(event.step)
     except Interrupted as stop:
-        stop.args = (
-            f"{stop}\n  evaluate: {program()} evaluate {folder}{custom}"
-            f"\n  resume:   {program()} --run_dir={folder} --resume{custom}",
-        )
+        evaluate = f"\n  evaluate: {program()} evaluate {folder}{custom}"
+        resume = f"\n  resume:   {program()} --run_dir={folder} --resume{custom}{step}"
+        stop.args = (f"{stop}{evaluate if training.network.is_scored else ''}{resume}",)
         raise
     if training.result:
         save_curves(training.result)
         terminal.note(f"saved in {folder}; for a report: {program()} report {folder}{custom}")
     return training.result
+
+
+def _progress(training: Training, row: Any) -> str:
+    parts = [f"step {row.step}"]
+    if training.settings.step:
+        scalars = {"loss": row.train_loss, **row.scalars}
+        parts += [f"{name} {value:.4g}" for name, value in scalars.items() if value is not None]
+    if training.network.is_scored:
+        parts.append(f"validation {training.network.task.progress(row)}")
+    return ", ".join(parts)
 
 
 def _introduce(training: Training, resuming: str) -> None:
@@ -75,6 +85,7 @@ def _introduce(training: Training, resuming: str) -> None:
     tokens = f", {len(data.vocabulary):,} tokens" if data.is_text else ""
     if (subset := settings.validation_examples) and subset < len(dataset.validation):
         sizes += f" (until the end, validation is on {subset:,} examples)"
+    update = settings.step or f"{settings.optimizer} at {settings.learning_rate:g}"
     lines = [
         f"data: {settings.dataset}; {sizes}",
         f"      {data.kind} of shape {list(data.shape)}{tokens}; {data.task}",
@@ -82,8 +93,8 @@ def _introduce(training: Training, resuming: str) -> None:
         f"model: {settings.model}, {count_parameters(training.network.model):,} parameters",
         *([f"      --layers={settings.layers}"] if settings.layers else []),
         f"device: {devices.described()}",
-        f"training: {settings.steps:,} steps of {settings.batch_size:,}, {settings.optimizer} at "
-        f"{settings.learning_rate:g}, {settings.mode} mode{', plain' if settings.plain else ''}"
+        f"training: {settings.steps:,} steps of {settings.batch_size:,}, {update}, "
+        f"{settings.mode} mode{', plain' if settings.plain else ''}"
         + (", bfloat16" if settings.precision == "bfloat16" else "")
         + (f", {replicas} replicas" if replicas > 1 else "")
         + resuming,

@@ -13,6 +13,10 @@ _FEWEST_STEPS = 300
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
 _USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3, "muon": 3e-3}
 _SIZES = ("activation", "hidden", "filters")
+OF_THE_BUILT_IN_STEP = {
+    *("optimizer", "learning_rate", "schedule", "warmup_steps", "decay", "clip_norm", "freeze"),
+    *("l1", "l2", "label_smoothing", *(name for own in OPTIMIZERS.values() for name in own)),
+}
 # oneDNN is faster than XLA at sliding windows, and recurrent layers compile their own loops.
 _SLOWER_IN_XLA = {"conv", "depthwise", "conv_transpose", "pool", "avg_pool", "lstm", "gru", "rnn"}
 
@@ -25,6 +29,8 @@ def resolve(**overrides: Any) -> Settings:
     recipe = _recipe_of(given["model"])
     settings = replace(recipe, **{**_implied(given, recipe), **given})
     _check_network(given, settings, recipe)
+    if settings.step:
+        _check_step(given, settings)
     _check_training(given, settings)
     return settings
 
@@ -134,6 +140,19 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
     if model in RECIPES and RECIPES[model].reads and "dataset" not in given:
         example = "reviews.csv" if RECIPES[model].reads == "words" else "book.txt"
         raise TfrawError(f"{model} learns from your own text; name it, as in `dataset={example}`")
+
+
+def _check_step(given: dict[str, Any], settings: Settings) -> None:
+    if not is_custom(settings.model):
+        raise TfrawError("a custom `step` needs a custom `model`, which holds its optimizers")
+    if settings.is_distributed:
+        raise TfrawError("a custom `step` runs on one device; drop `strategy`")
+    for name in given:
+        if name in OF_THE_BUILT_IN_STEP:
+            raise TfrawError(
+                f"`{name}` belongs to the built-in step; with a custom one, the model holds its "
+                "optimizers and the step computes its losses, so set it there"
+            )
 
 
 def _check_training(given: dict[str, Any], settings: Settings) -> None:

@@ -87,6 +87,11 @@ RANGE = Values(
     lambda pair: len(pair) == 2 and all(map(_is_finite, pair)) and pair[0] < pair[1],
 )
 TASK = Values(str, f"{'|'.join(TASKS)}, or FILE.py:CLASS", _is_task)
+STEP = Values(
+    str,
+    "FILE.py:FUNCTION, or a function; for the length of the run, use `steps`",
+    lambda name: is_custom(name),
+)
 ENCODING = Values(str, "the name of a text encoding, such as cp1252", _is_encoding)
 
 
@@ -132,6 +137,7 @@ class Settings:
     target_class: str | None = data(None, TEXT, "learn to tell this class from all the others")
     sample_size: int | None = data(None, COUNT, "train on this many of the target and of the rest")
 
+    step: str | None = update(None, STEP, "a custom step, for a custom model: my_gan.py:my_step")
     steps: int | None = update(None, COUNT, "how many batches to train on")
     epochs: float | None = update(None, POSITIVE, "how many passes over the training set")
     batch_size: int = update(128, COUNT, "examples in a step, over all replicas together")

@@ -22,7 +22,9 @@ _link: Callable[..., Any] = os.symlink if os.name == "posix" else shutil.copyfil
 class Checkpoints:
     """The numbered `tf.train.Checkpoint`s in one directory, of a model and any other state."""
 
-    def __init__(self, directory: Path, model: tf.Module, probe: Probe, **state: Any) -> None:
+    def __init__(
+        self, directory: Path, model: tf.Module, probe: Probe | None, **state: Any
+    ) -> None:
         self.directory, self.model, self.probe, self.state = directory, model, probe, state
         self.step: int | None = None  # of the checkpoint last saved or restored
 
@@ -35,7 +37,7 @@ class Checkpoints:
         if step == self.step:
             return
         self.directory.mkdir(parents=True, exist_ok=True)
-        state = {**self.state, "probe": self.probe.to_save()}
+        state = self.state | ({"probe": self.probe.to_save()} if self.probe else {})
         with scratch.folder() as draft:
             try:
                 tf.train.Checkpoint(model=self.model, **state).write(draft / "ckpt")
@@ -115,7 +117,7 @@ class Checkpoints:
             status.expect_partial().assert_existing_objects_matched()
         except AssertionError, ValueError:
             raise TfrawError(f"{mismatch} Its variables have other names") from None
-        if not self.probe.agrees_with(prefix):
+        if self.probe and not self.probe.agrees_with(prefix):
             raise TfrawError(
                 f"{mismatch} With these weights it gives other outputs than it did in training. "
                 "Build it just as it was built then: with the same code, activation and options"

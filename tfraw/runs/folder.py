@@ -157,8 +157,11 @@ class RunFolder:
         with self.writing(), path.open("a", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(map(self._cells, rows))
 
-    def restart(self, config: Config, step: int) -> None:
-        """Forget what came after `step`, since training is about to do it again."""
+    def restart(self, config: Config, step: int, columns: list[str]) -> None:
+        """Forget what came after `step`, since training is about to do it again.
+
+        `columns` are those of metrics.csv.
+        """
         tables = {kind: self._read_rows(kind) for kind in _TABLES}  # a refusal changes nothing
         if self.holds_run:
             config = replace(config, first_format=self.read_config().first_format)
@@ -166,7 +169,7 @@ class RunFolder:
             (self.path / "result.json").unlink(missing_ok=True)
         self.write_json("config.json", config.to_json())
         self._columns = {
-            Validation: Validation.columns(config.preprocessing.task.metric.name),
+            Validation: columns,
             LayerRow: [column.name for column in fields(LayerRow)],
         }
         for kind, name in _TABLES.items():
@@ -177,7 +180,8 @@ class RunFolder:
             self._replace(name, text.getvalue().encode())
 
     def _cells(self, row: Validation | LayerRow) -> list[Any]:
-        return [getattr(row, column) for column in self._columns[type(row)]]
+        cells = row.cells() if isinstance(row, Validation) else vars(row)
+        return [cells.get(column) for column in self._columns[type(row)]]
 
     def _read_rows(self, kind: Any) -> list[Any]:
         if not (self.path / _TABLES[kind]).exists():
@@ -190,7 +194,7 @@ class RunFolder:
             for cells in filled:
                 try:
                     row = {name: cell or None for name, cell in zip(header, cells, strict=True)}
-                    rows.append(msgspec.convert(row, kind, strict=False))
+                    rows.append(kind.of(row))
                 except ValueError as error:
                     if lines.line_num <= text.count("\n"):  # a crash may cut the last line short
                         cause = error if len(cells) == len(header) else f"it has {len(cells)} cells"

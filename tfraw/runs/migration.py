@@ -43,7 +43,7 @@ def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
     first_format = data["rules"]  # a run that format 2 resumed may have begun in format 1
     return {
         **document,
-        "decimal_mark": None,
+        **dict.fromkeys(("decimal_mark", "step")),
         "first_format": first_format,
         "orthogonalize_all": document["optimizer"] == "muon",
         "preprocessing": {

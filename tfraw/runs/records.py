@@ -77,19 +77,26 @@ class Validation:
     """A row of metrics.csv. Training figures are means since the row before; step 0 has none."""
 
     step: int
-    train_loss: float | None
-    validation_loss: float
-    learning_rate: float
-    seconds: float
+    train_loss: float | None = None
+    validation_loss: float | None = None
+    learning_rate: float | None = None
+    seconds: float = 0.0
     train_accuracy: float | None = None
     validation_accuracy: float | None = None
     train_rmse: float | None = None
     validation_rmse: float | None = None
+    scalars: dict[str, float | None] = field(default_factory=dict)  # the others of a custom step
 
-    @staticmethod
-    def columns(metric: str) -> list[str]:
-        figures = (f"{split}_{name}" for split in SPLITS[:2] for name in ("loss", metric))
-        return ["step", *figures, "learning_rate", "seconds"]
+    @classmethod
+    def of(cls, cells: Mapping[str, Any]) -> Validation:
+        """From values, or their texts, by the names of their columns."""
+        known = {each.name for each in fields(cls)} - {"scalars"}
+        scalars = {name: cell for name, cell in cells.items() if name not in known}
+        return msgspec.convert({**cells, "scalars": scalars}, cls, strict=False)
+
+    def cells(self) -> dict[str, Any]:
+        values = asdict(self)
+        return values.pop("scalars") | values
 
 
 @dataclass(frozen=True)
@@ -102,6 +109,10 @@ class LayerRow:
     gradient_norm: float | None
     update_ratio: float | None  # the norm of that step's change, over the norm of the weights
 
+    @classmethod
+    def of(cls, cells: Mapping[str, Any]) -> LayerRow:
+        return msgspec.convert(cells, cls, strict=False)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -110,10 +121,11 @@ class Result:
     run_dir: Path = field(compare=False)
     steps: int
     parameters: int
-    validation_loss: float
-    test_loss: float
     train_seconds: float
     step_ms: float
+    validation_loss: float | None = None  # a custom step's model may have no scores
+    test_loss: float | None = None
+    scalars: dict[str, float | None] | None = None  # a custom step's, as they were last logged
     task: str | None = None  # like the baseline, it is missing from format 1
     validation_accuracy: float | None = None
     test_accuracy: float | None = None
@@ -128,7 +140,7 @@ class Result:
     best_step: int | None = None  # with `patience`, the step whose weights were kept
     test_precision: float | None = None  # with `target_class`, of that class
     test_recall: float | None = None
-    # Only in the process that trained it: the classes of a custom model and task.
+    # Only in the process that trained it: a custom model's class, its task and its step.
     custom_code: Any = field(default=None, compare=False, repr=False)
 
     def to_json(self) -> dict[str, Any]:

@@ -118,7 +118,7 @@ class _Checks:
             several = returned if isinstance(returned, tuple | list) else [returned]
             gradients = dict(zip(self.call.variables, several, strict=False))
         if strangers := [name for name in gradients if name not in self.call.variables]:
-            raise unknown("input of the backward pass", strangers[0], self.call.variables)
+            raise unknown("input of the backward pass", str(strangers[0]), self.call.variables)
         expected = {f"the gradient by {name}": each for name, each in gradients.items()}
         found = self.precise.run(self.call.results)()
         return _compare(found, expected, _FLOAT64, "by the backward pass")

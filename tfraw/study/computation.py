@@ -11,16 +11,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfraw import ops, tuned
+from tfraw import tuned
 from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError
 from tfraw.layers import Sequential
 from tfraw.layers.layer import named_variables
 from tfraw.models import Stack
-from tfraw.study.loaded_model import LoadedModel, restoring
-from tfraw.training.building import build_optimizer
-from tfraw.training.runner import tricks_for
-from tfraw.training.step import train_step
+from tfraw.study.loaded_model import LoadedModel
+from tfraw.training.experiments import restoring
+from tfraw.training.runner import step_of, tricks_for
 
 
 @dataclass(frozen=True)
@@ -60,15 +59,14 @@ def of_network(loaded: LoadedModel, part: str, mode: str) -> Computation:
     """The forward pass or one training step, with the tricks of `mode`, and a batch for it."""
     network = loaded.network
     examples = network.preprocessing.dummy_split(network.settings.batch_size)
-    optimizer = build_optimizer(network) if part == "step" else None
+    step = step_of(network) if part == "step" else None
 
-    def compute(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    def compute(inputs: tf.Tensor, targets: tf.Tensor) -> Any:
         with tuned.using(tricks_for(network.with_settings(mode=mode))):
-            if optimizer is None:
+            if step is None:
                 return network(inputs)
-            key = ops.Key(network.settings.seed, optimizer.step.read_value())
-            batch = network.batch(inputs, targets)
-            return train_step(network, network.task.loss, optimizer, batch, key).loss
+            returned = step.take(network.batch(inputs, targets))
+            return [tf.convert_to_tensor(returned[name]) for name in step.names]
 
     model = type(network.model)
     forward = Sequential.__call__ if model is Stack else model.__call__
@@ -78,7 +76,7 @@ def of_network(loaded: LoadedModel, part: str, mode: str) -> Computation:
         tuple(map(tf.constant, examples)),
         ["inputs", "targets"],
         dict(network.variables),
-        _undecorated(train_step if part == "step" else forward),
+        _undecorated(step.source if step else forward),
         is_network=True,
     )
 

@@ -1,6 +1,7 @@
 """Learning curves, of one run or of several variants together."""
 
 import io
+import math
 import os
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -28,9 +29,27 @@ class Plot(Figure):
 
 
 def curves(run: str | os.PathLike[str]) -> Figure:
-    """A run's loss and metric, in training and in validation."""
-    metric = (folder := RunFolder(run)).read_config().preprocessing.task.metric
-    return curves_of(folder, ("loss", metric.name))
+    """A run's loss and metric, in training and in validation; and a custom step's scalars."""
+    return curves_of(folder := RunFolder(run), names_of_curves(folder))
+
+
+def names_of_curves(folder: RunFolder) -> list[str]:
+    metric = folder.read_config().preprocessing.task.metric.name
+    history = folder.read_metrics()
+    names = ["loss", metric, *(history[-1].scalars if history else ())]
+    return [name for name in names if any(_series(history, name).values())] or names[:2]
+
+
+def _series(history: History, name: str) -> dict[str, dict[int, float]]:
+    """For training and for validation, the value at each step that has one."""
+    rows = [row.cells() for row in history]
+    columns = {"train": f"train_{name}", "validation": f"validation_{name}"}
+    if history and name in history[-1].scalars:
+        columns = {"train": name}
+    return {
+        split: {row["step"]: row[column] for row in rows if row.get(column) is not None}
+        for split, column in columns.items()
+    }
 
 
 def only_in_training(settings: Settings, metric: str) -> list[str]:
@@ -41,6 +60,7 @@ def only_in_training(settings: Settings, metric: str) -> list[str]:
         f"label smoothing of {settings.label_smoothing:g}": is_loss and settings.label_smoothing,
         "the penalty on the weights": is_loss and (settings.l1 or settings.l2),
         "dropout": "dropout" in kinds,
+        "noise": "gaussian_noise" in kinds,
         "each batch's own statistics": "batch_norm" in kinds,
         "warped images": settings.shift or settings.rotate or settings.scale or settings.flip,
         "whatever your model does in training only": is_custom(settings.model),
@@ -50,18 +70,20 @@ def only_in_training(settings: Settings, metric: str) -> list[str]:
 
 def curves_of(folder: RunFolder, metrics: Sequence[str]) -> Figure:
     history, settings = folder.read_metrics(), folder.read_config().settings
-    figure = Plot(figsize=(4.6 * len(metrics), 3.2), dpi=110, layout="constrained")
-    (panels,) = figure.subplots(1, len(metrics), squeeze=False)
-    for axes, metric in zip(panels, metrics, strict=True):
-        extras = ", ".join(only_in_training(settings, metric))
+    across = min(len(metrics), 3)
+    down = math.ceil(len(metrics) / across)
+    figure = Plot(figsize=(4.6 * across, 3.2 * down), dpi=110, layout="constrained")
+    for place, metric in enumerate(metrics, 1):
+        axes, series = figure.add_subplot(down, across, place), _series(history, metric)
+        extras = ", ".join(only_in_training(settings, metric) if series.get("validation") else ())
         train = textwrap.fill(f"train, with {extras}" if extras else "train", 44)
         for split, colour, label in (("train", "C0", train), ("validation", "C1", "validation")):
-            rows = [row for row in history if getattr(row, f"{split}_{metric}") is not None]
-            values = [getattr(row, f"{split}_{metric}") for row in rows]
-            draw_line(axes, [row.step for row in rows], values, colour, label)
+            if points := series.get(split):
+                draw_line(axes, list(points), list(points.values()), colour, label)
         dress(axes, "step", metric)
         _frame_after_the_start(axes)
-        axes.legend(frameon=False)
+        if axes.lines:
+            axes.legend(frameon=False)
     return figure
 
 
@@ -120,4 +142,5 @@ def _frame_after_the_start(axes: Axes) -> None:
     later = [y for line in axes.lines for y in np.asarray(line.get_ydata())[1:]]
     if len(later) > 2 * len(axes.lines) and max(later) > min(later):
         margin = 0.1 * (max(later) - min(later))
-        axes.set_ylim(max(0, min(later) - margin), max(later) + margin)
+        low = min(later) - margin
+        axes.set_ylim(low if min(later) < 0 else max(0, low), max(later) + margin)

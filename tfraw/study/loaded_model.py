@@ -3,8 +3,8 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
@@ -16,11 +16,12 @@ from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference.run import Run, open_run
 from tfraw.tasks import Classify, NextToken
 from tfraw.training.building import build_network
+from tfraw.training.experiments import restoring
 from tfraw.training.network import Network
 from tfraw.training.setup import new_run, separate
 
 # All that a tool may change about a run.
-_HOW_IT_RUNS = ("model", "task", "mode", "plain", "precision", "batch_size")
+_HOW_IT_RUNS = ("model", "task", "step", "mode", "plain", "precision", "batch_size")
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,6 @@ class LoadedModel:
         return restoring(self.network.variables.values())
 
 
-@contextlib.contextmanager
-def restoring(variables: Iterable[tf.Variable]) -> Iterator[None]:
-    """Put every variable back afterwards, whatever was done to it."""
-    before = [(variable, variable.numpy()) for variable in variables]
-    try:
-        yield
-    finally:
-        for variable, value in before:
-            variable.assign(value)
-
-
 def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
     given, objects = separate(overrides)
     if not isinstance(run, Run | str | os.PathLike | None):
@@ -64,7 +54,12 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
         opened = open_run(run, *custom)
         if given.get("plain"):
             given.setdefault("mode", "graph")
-        return LoadedModel(opened.network.with_settings(**given), opened.dataset)
+        network = opened.network
+        if "step" in given:
+            if not network.settings.step:
+                raise TfrawError("this run was trained by the built-in step; drop `step`")
+            network = replace(network, custom={**network.custom, "step": objects["step"]})
+        return LoadedModel(network.with_settings(**given), opened.dataset)
 
     reads, _ = recipes.inputs_of(resolve(**given))
     if reads and "dataset" not in given:

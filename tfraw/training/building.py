@@ -1,9 +1,11 @@
 """From settings to the core's objects, a model and an optimizer, if they fit in memory."""
 
+import functools
 import math
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import tensorflow as tf
 
@@ -51,11 +53,22 @@ def build_network(
     task = kind(**{**vars(data.task), "smoothing": settings.label_smoothing})
     variables, trainable = named_variables(model), freeze(model, settings.freeze)
     network = Network(model, forward, task, variables, trainable, settings, data, custom, dtype)
+    if settings.step and (reason := custom_checks.why_unscored(network)):
+        if will_train and custom_model.takes_one_input(model):  # so it may be a slip
+            warnings.warn(f"it is neither validated nor tested: {reason}", TfrawWarning, 2)
+        return replace(network, forward=functools.partial(_refuse, reason), is_scored=False)
     if custom.keys() & {"model", "task"} and (flaw := custom_checks.flaw_of(network)):
         if will_train:
             raise TfrawError(flaw)
         warnings.warn(flaw, TfrawWarning, stacklevel=2)
     return network
+
+
+def _refuse(reason: str, *_: Any, **__: Any) -> NoReturn:
+    raise TfrawError(
+        f"this needs a model that predicts, and {reason}. For its weights, use "
+        "tfraw.open_run(run, model).model"
+    )
 
 
 def _built_in(settings: Settings, data: Preprocessing, dtype: tf.DType) -> tf.Module:

@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfraw.errors import NotFiniteError, TfrawError
-from tfraw.layers import named_variables
 from tfraw.runs.checkpoints import Checkpoints
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.probe import Probe
@@ -21,18 +20,15 @@ from tfraw.training.runner import StepRunner
 class Checkpointer:
     """The weights, the optimizer and the loop's counters. Only the chief writes."""
 
-    def __init__(self, folder: RunFolder, runner: StepRunner, probe: Probe) -> None:
+    def __init__(self, folder: RunFolder, runner: StepRunner, probe: Probe | None) -> None:
         self.folder, self.runner, self.settings = folder, runner, runner.settings
         self.validated_step = -1
         self._saved_at = -math.inf
-        network, optimizer = runner.network, runner.optimizer
         self._progress = {name: tf.Variable(value) for name, value in self._counters().items()}
         self._trained_with = tf.Variable(self._fixed_settings())
-        state = {"slots": optimizer.slots, "step": optimizer.step, "progress": self._progress}
-        known = {id(each) for each in tf.nest.flatten([state, network.variables])}
-        others = {name: v for name, v in named_variables(optimizer).items() if id(v) not in known}
-        state |= {"own_optimizer": others, "settings": self._trained_with}
-        self.checkpoints = Checkpoints(folder.checkpoints, network.model, probe, **state)
+        state = {"progress": self._progress, "settings": self._trained_with}
+        state |= runner.one_step.state()
+        self.checkpoints = Checkpoints(folder.checkpoints, runner.network.model, probe, **state)
 
     def is_due(self) -> bool:
         return time.perf_counter() - self._saved_at >= self.settings.checkpoint_seconds

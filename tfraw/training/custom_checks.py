@@ -12,6 +12,7 @@ from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError, listed
 from tfraw.layers import named_variables
 from tfraw.training import experiments
+from tfraw.training.custom_model import takes_one_input
 from tfraw.training.network import Network
 
 
@@ -19,6 +20,8 @@ def flaw_of(network: Network) -> str | None:
     """Why the model would run, and yet learn wrongly. A model that cannot run raises instead."""
     name, examples = network.settings.model, network.preprocessing.dummy_split(2)
     network = network.with_settings(precision="float32")
+    if not callable(network.model):
+        raise TfrawError(f"{name} has no __call__; give it one, or train it with a `step`")
     used: list[tf.Variable] = []
     running = blamed_on(f"running {name} in {network.dtype.name}")
     with running, experiments.perturbed(network.variables):
@@ -70,6 +73,21 @@ def flaw_of(network: Network) -> str | None:
             f"{name} returns a softmax, and the loss and predict apply another, so it would learn "
             "badly and report wrong probabilities; return the logits"
         )
+    return None
+
+
+def why_unscored(network: Network) -> str | None:
+    """Why a model with a custom step cannot be called as the task expects, if it cannot."""
+    name, expected = network.settings.model, (2, *network.task.output_shape)
+    if not takes_one_input(network.model):
+        return f"{name} has no __call__ that takes just a batch of inputs"
+    try:
+        with experiments.restoring(network.variables.values()):
+            outputs = _forward(network, False, [])(network.preprocessing.dummy_inputs(2))
+    except TfrawError as error:
+        return str(error).splitlines()[0]
+    if outputs.shape != expected:
+        return f"for a batch of 2, {name} returns shape {outputs.shape}, not {expected}"
     return None
 
 

@@ -45,7 +45,7 @@ def build(maker: Any, data: Preprocessing, seed: int, dtype: tf.DType) -> tf.Mod
 
 def with_layer_signature(model: tf.Module) -> Callable[..., tf.Tensor]:
     """Only a custom model needs AutoGraph, since it may branch on a tensor."""
-    takes = accepted(model, {"training", "key"})
+    takes = accepted(model, {"training", "key"}) if callable(model) else []
 
     def call(x: tf.Tensor, **offered: Any) -> tf.Tensor:
         doing, apply = f"calling {type(model).__name__}", _apply
@@ -68,6 +68,13 @@ def with_layer_signature(model: tf.Module) -> Callable[..., tf.Tensor]:
         return outputs
 
     return call
+
+
+def takes_one_input(model: tf.Module) -> bool:
+    """Whether it can be called with a batch alone, and with `training` and `key` if it asks."""
+    parameters = parameters_of(model).values() if callable(model) else ()
+    others = [each for each in parameters if each.name not in ("training", "key")]
+    return bool(others) and not any(map(_is_required, others[1:]))
 
 
 def _apply(model: tf.Module, x: tf.Tensor, keywords: dict[str, Any]) -> tf.Tensor:

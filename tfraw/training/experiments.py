@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,20 +16,27 @@ _ROUNDING = 1e-5  # of the largest output
 
 
 @contextlib.contextmanager
-def perturbed(variables: Mapping[str, tf.Variable]) -> Iterator[None]:
-    """Move every weight for a while, since one that starts at zero hides all that feeds it."""
-    random = np.random.default_rng(0)
-    before = [(variable, variable.numpy()) for variable in variables.values()]
+def restoring(variables: Iterable[tf.Variable]) -> Iterator[None]:
+    """Put every variable back afterwards, whatever was done to it."""
+    before = [(variable, variable.numpy()) for variable in variables]
     try:
-        for variable, value in before:
-            if variable.trainable and variable.dtype.is_floating:
-                fan_in = math.prod(value.shape[:-1])
-                noise = random.normal(0, 0.5 / math.sqrt(fan_in), value.shape)
-                variable.assign(value + noise.astype(value.dtype))
         yield
     finally:
         for variable, value in before:
             variable.assign(value)
+
+
+@contextlib.contextmanager
+def perturbed(variables: Mapping[str, tf.Variable]) -> Iterator[None]:
+    """Move every weight for a while, since one that starts at zero hides all that feeds it."""
+    random = np.random.default_rng(0)
+    with restoring(variables.values()):
+        for variable in variables.values():
+            if variable.trainable and variable.dtype.is_floating:
+                value = variable.numpy()
+                noise = random.normal(0, 0.5 / math.sqrt(math.prod(value.shape[:-1])), value.shape)
+                variable.assign(value + noise.astype(value.dtype))
+        yield
 
 
 @contextlib.contextmanager

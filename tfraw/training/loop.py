@@ -9,9 +9,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw.errors import DamagedError, NotFiniteError, TfrawWarning
+from tfraw.data.dataset import Split
+from tfraw.errors import DamagedError, NotFiniteError, TfrawError, TfrawWarning
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.runs.records import Progress, Result, Validation
+from tfraw.tasks.task import Score
 from tfraw.training import recovery, trained
 from tfraw.training.building import build_network, memory_to_train
 from tfraw.training.checkpointer import Checkpointer
@@ -31,7 +33,8 @@ def train(
 
     The keywords are the fields of `Settings`, and override the model's recipe. `model` may also be
     a `tf.Module` or its class, `dataset` arrays or a `tf.data.Dataset`, and `optimizer` and `task`
-    subclasses of tfraw's. Of several workers, only the chief gets a result.
+    subclasses of tfraw's. `step` is a function to train with in place of the built-in one. Of
+    several workers, only the chief gets a result.
     """
     setup = prepare(run_dir, resume, **settings)
     setup.dataset.announce()
@@ -49,7 +52,10 @@ class Training:
             self.network = build_network(self.settings, data, setup.custom, will_train=True)
             self.runner = StepRunner(self.network, self.cluster)
         self.evaluator = Evaluator(self.network)
-        if not (self.settings.mode == "eager" and "model" in setup.custom):  # it may not trace
+        may_not_trace = self.settings.mode == "eager" and "model" in setup.custom
+        if self.settings.patience and not self.network.is_scored:
+            raise TfrawError(f"{self.settings.model} has no validation score; drop `patience`")
+        if self.network.is_scored and not may_not_trace:
             memory_to_train(self.network, self.evaluator.traced.graph)
         is_chief = self.cluster.is_chief  # of several workers, the one that writes
         self.folder = setup.folder or (
@@ -78,7 +84,7 @@ class Training:
                 yield from self._train(stop_if_asked)
                 result = self._test(stop_if_asked) if self.cluster.is_chief else None
         # A built module is left out, since opening the run would overwrite its weights.
-        code = {name: self.setup.custom.get(name) for name in ("model", "task")}
+        code = {name: self.setup.custom.get(name) for name in ("model", "task", "step")}
         code = {name: x for name, x in code.items() if x and not isinstance(x, tf.Module)}
         self.result = result and replace(result, custom_code=code)
 
@@ -132,11 +138,11 @@ class Training:
 
     def _validate(self, stop_if_asked: Callable[[], None]) -> Validation:
         examples = self.dataset.validation.sample(self.settings.validation_examples)
-        score = self.evaluator.score(examples, stop_if_asked)
-        if not (math.isfinite(score.loss) and is_finite(self.network)):
+        score = self._score(examples, stop_if_asked)
+        if not (is_finite(self.network) and math.isfinite(score.loss if score else 0)):
             raise NotFiniteError
         row = self.log.add(score)
-        if self.early_stopping:
+        if self.early_stopping and score:
             with self.folder.writing():
                 self.early_stopping.consider(row.step, score)
         self.checkpointer.validated_step = row.step
@@ -150,6 +156,9 @@ class Training:
         seconds, best_step = self.log.seconds(), None
         if self.early_stopping:
             self.early_stopping.checkpoints.restore(best_step := self.early_stopping.best_step)
-        validation = self.evaluator.score(self.dataset.validation, stop_if_asked)
-        test = self.evaluator.score(self.dataset.test, stop_if_asked)
+        validation = self._score(self.dataset.validation, stop_if_asked)
+        test = self._score(self.dataset.test, stop_if_asked)
         return self.log.finish(validation, test, seconds, best_step)
+
+    def _score(self, split: Split, stop_if_asked: Callable[[], None]) -> Score | None:
+        return self.evaluator.score(split, stop_if_asked) if self.network.is_scored else None

@@ -25,19 +25,26 @@ class Network:
     trainable: dict[str, tf.Variable]  # those that the optimizer gets
     settings: Settings
     preprocessing: Preprocessing
-    custom: Mapping[str, Any]  # the user's model, optimizer or task
+    custom: Mapping[str, Any]  # the user's model, optimizer, task or step
     dtype: tf.DType
+    is_scored: bool = True  # a model with a custom step need not be callable as the task expects
 
     def __call__(
         self, inputs: tf.Tensor, training: bool = False, key: ops.Key | None = None
     ) -> tf.Tensor:
+        x = self.prepared(inputs, key if training else None)
+        return self.outputs(x, training, None if key is None else key.fold(1))
+
+    def prepared(self, inputs: tf.Tensor, key: ops.Key | None) -> tf.Tensor:
+        """Inputs as the model gets them. They are augmented if there is a key."""
         x = scale(inputs, self.preprocessing, self.dtype)
-        if training and key is not None:
+        if key is not None:
             x = augment(x, self.settings, key.fold(0))
-        if self.settings.precision == "bfloat16" and x.dtype == tf.float32:
-            x = tf.cast(x, tf.bfloat16)
-        outputs = self.forward(x, training=training, key=None if key is None else key.fold(1))
-        return tf.cast(outputs, self.dtype)
+        is_rounded = self.settings.precision == "bfloat16" and x.dtype == tf.float32
+        return tf.cast(x, tf.bfloat16) if is_rounded else x
+
+    def outputs(self, x: tf.Tensor, training: bool, key: ops.Key | None) -> tf.Tensor:
+        return tf.cast(self.forward(x, training=training, key=key), self.dtype)
 
     def penalty(self) -> tf.Tensor | float:
         """The model's own, plus `l1` and `l2` on every kernel."""

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from tfraw import devices, ops, signals
+from tfraw import devices, signals
 from tfraw.data.dataset import Dataset
 from tfraw.errors import DivergedError, Interrupted, NotFiniteError
 from tfraw.training import diagnosis
@@ -56,8 +56,10 @@ def _replay(checkpointer: Checkpointer, dataset: Dataset) -> DivergedError:
             go_back(bad_step - 1)
             block = runner.batches(dataset.train).take(1)
             batch = network.batch(block.inputs[block.first], block.targets[block.first])
-            culprit = diagnosis.examine(network, batch, ops.Key(runner.settings.seed, runner.step))
+            culprit = diagnosis.examine(network, batch, runner.one_step)
             return diagnosis.diverged(network, culprit, bad_step, saved)
+    if not network.is_scored:
+        return diagnosis.diverged(network, diagnosis.Culprit("the step"), found_at, saved)
     examples = dataset.validation.sample(runner.settings.batch_size)
     culprit = diagnosis.examine(network, network.batch(examples.inputs, examples.targets), None)
     return diagnosis.diverged(network, culprit, found_at, saved)

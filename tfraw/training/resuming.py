@@ -24,7 +24,7 @@ _MAY_CHANGE = (
 def fixed_settings(settings: Settings) -> dict[str, Any]:
     """Those that decide what a run computes, and so must be the same when it resumes."""
     fixed = {name: value for name, value in asdict(settings).items() if name not in _MAY_CHANGE}
-    for name in ("model", "task"):  # the file of a custom one may move
+    for name in ("model", "task", "step"):  # the file of a custom one may move
         fixed[name] = "custom" if is_custom(fixed[name]) else fixed[name]
     return fixed | {"validate_every": settings.validate_every if settings.patience else None}
 

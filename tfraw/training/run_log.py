@@ -40,7 +40,7 @@ class RunLog:
                 "python": platform.python_version(),
             }
             config = Config(settings, dataset.preprocessing, dataset.fingerprints, versions)
-            folder.restart(config, validated_step)
+            folder.restart(config, validated_step, self._columns())
             if self.runner.step == 0:
                 folder.write_splits(dataset.places)
                 folder.write_trained_on(fine_tuning.trained_on(settings, dataset))
@@ -52,21 +52,15 @@ class RunLog:
     def seconds(self) -> float:
         return round(time.perf_counter() - self._started, 3)
 
-    def add(self, validation: Score) -> Validation:
+    def add(self, validation: Score | None) -> Validation:
         """Write a row of metrics.csv, and start the training totals afresh."""
-        runner, task, step = self.runner, self.network.task, self.runner.step
-        (count, losses, metrics), runner.totals = runner.totals.tolist(), np.zeros(3)
-        row = Validation(
-            step,
-            train_loss=losses / count if count else None,
-            validation_loss=validation.loss,
-            learning_rate=float(runner.optimizer.rate(max(step - 1, 0))),
-            seconds=self.seconds(),
-            **{
-                f"train_{task.metric.name}": task.metric_of(metrics / count) if count else None,
-                f"validation_{task.metric.name}": validation.metric,
-            },
-        )
+        runner, step = self.runner, self.runner.step
+        (count, *sums), runner.totals = runner.totals.tolist(), 0 * runner.totals
+        pairs = zip(runner.one_step.names, sums, strict=True)
+        logged = runner.one_step.logged({name: total / count for name, total in pairs if count})
+        cells = {self._column_of(name): value for name, value in logged.items()}
+        cells |= self._scores("validation", validation)
+        row = Validation.of({"step": step, "seconds": self.seconds(), **cells})
         if runner.cluster.is_chief:
             self.folder.append([row])
             self.folder.append(self._layer_rows(step))
@@ -75,30 +69,22 @@ class RunLog:
         return row
 
     def finish(
-        self, validation: Score, test: Score, seconds: float, best_step: int | None
+        self, validation: Score | None, test: Score | None, seconds: float, best_step: int | None
     ) -> Result:
         """Write result.json."""
-        task, chunks, step = self.network.task, self.runner.chunks, self.runner.step
-        details = task.details(test)
-        figures: dict[str, Any] = {
-            f"validation_{task.metric.name}": validation.metric,
-            f"test_{task.metric.name}": test.metric,
-            f"baseline_{task.metric.name}": task.baseline(test.targets),
-            "test_examples": len(test.targets),
-            "test_interval": task.interval(test),
-            "test_trained_on": self.folder.share_trained_on(self.setup.dataset.test),
-            "test_r2": details.get("r2"),
-        }
-        if self.setup.settings.target_class is not None:
-            target = details["classes"][1]
-            figures.update(test_precision=target.precision, test_recall=target.recall)
+        chunks, step = self.runner.chunks, self.runner.step
+        figures = self._scores("validation", validation) | self._scores("test", test)
+        if test:
+            figures |= self._test_details(test)
+        if self.setup.settings.step:
+            last = [row.cells() for row in self.folder.read_metrics()][-1:] or [{}]
+            names = self.runner.one_step.names
+            figures["scalars"] = {name: last[0].get(self._column_of(name)) for name in names}
         result = Result(
             self.folder.path,
-            task=task.name,
+            task=self.network.task.name,
             steps=step,
             parameters=count_parameters(self.network.model),
-            validation_loss=validation.loss,
-            test_loss=test.loss,
             train_seconds=seconds,
             # The first chunk traces.
             step_ms=round(1000 * pace(chunks[1:] or chunks or [(step, seconds)]), 4),
@@ -108,9 +94,41 @@ class RunLog:
         self.folder.write_json("result.json", result.to_json())
         return result
 
+    def _scores(self, split: str, score: Score | None) -> dict[str, Any]:
+        metric = self.network.task.metric.name
+        return {f"{split}_loss": score.loss, f"{split}_{metric}": score.metric} if score else {}
+
+    def _test_details(self, test: Score) -> dict[str, Any]:
+        task = self.network.task
+        details = task.details(test)
+        figures = {
+            f"baseline_{task.metric.name}": task.baseline(test.targets),
+            "test_examples": len(test.targets),
+            "test_interval": task.interval(test),
+            "test_trained_on": self.folder.share_trained_on(self.setup.dataset.test),
+            "test_r2": details.get("r2"),
+        }
+        if self.setup.settings.target_class is not None:
+            target = details["classes"][1]
+            figures.update(test_precision=target.precision, test_recall=target.recall)
+        return figures
+
+    def _column_of(self, scalar: str) -> str:
+        """The loss and the task's metric have a validation figure to stand beside."""
+        return f"train_{scalar}" if scalar in ("loss", self.network.task.metric.name) else scalar
+
+    def _columns(self) -> list[str]:
+        step, metric = self.runner.one_step, self.network.task.metric.name
+        scores = ["validation_loss", f"validation_{metric}"] if self.network.is_scored else []
+        return ["step", *map(self._column_of, step.names), *scores, *step.logged({}), "seconds"]
+
     def _layer_rows(self, step: int) -> list[LayerRow]:
-        pairs = zip(self.network.trainable.items(), self.runner.norms.tolist(), strict=True)
-        return [
-            LayerRow(step, name, norm(variable.numpy()), *(norms if step else (None, None)))
-            for (name, variable), norms in pairs
-        ]
+        rows, pairs = (
+            [],
+            zip(self.network.trainable.items(), self.runner.norms.tolist(), strict=True),
+        )
+        for (name, variable), (gradient, ratio) in pairs:
+            gradient = None if self.setup.settings.step else gradient  # it keeps them to itself
+            figures = (gradient, ratio) if step else (None, None)
+            rows.append(LayerRow(step, name, norm(variable.numpy()), *figures))
+        return rows

@@ -1,4 +1,4 @@
-"""Run `train_step` quickly: traced once, and called a chunk of steps at a time."""
+"""Run a step quickly: traced once, and called a chunk of steps at a time."""
 
 import functools
 import math
@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfraw import ops, tuned
+from tfraw import tuned
 from tfraw.data.dataset import Split
 from tfraw.data.pipeline import blocks
-from tfraw.errors import NotFiniteError
-from tfraw.ops import replicas
-from tfraw.training.building import build_optimizer
+from tfraw.errors import NotFiniteError, TfrawError
+from tfraw.training.custom_step import CustomStep
 from tfraw.training.distributed.cluster import Cluster
 from tfraw.training.network import Network
-from tfraw.training.step import Batch, train_step
+from tfraw.training.run_step import Step, SupervisedStep
+from tfraw.training.step import Batch
 
 _CHUNK_SECONDS = 0.25  # how long the compiled loop may keep Python, and so Ctrl-C, waiting
 _BLOCK_BYTES = 10_000_000
@@ -59,26 +59,28 @@ class Batches:
 
 
 class StepRunner:
-    """Owns the optimizer and the compiled step. How steps are grouped never changes the weights."""
+    """Owns the step, and compiles it. How steps are grouped never changes the weights."""
 
     def __init__(self, network: Network, cluster: Cluster | None = None) -> None:
         self.network, self.settings = network, network.settings
-        self.cluster, self.optimizer = cluster or Cluster(), build_optimizer(network)
+        self.cluster, self.one_step = cluster or Cluster(), step_of(network)
+        self.variables = list(network.trainable.values())
         self.tricks = tricks_for(network)
         self.compiled: Any = self._steps
         if self.settings.mode != "eager":
             # Nothing here branches on a tensor in Python, and AutoGraph is slow to start.
             is_xla = self.settings.mode == "xla"
             self.compiled = tf.function(self._steps, jit_compile=is_xla, autograph=False)
-        self.totals = np.zeros(3)  # since the last validation: steps, summed loss, summed metric
+        # Since the last validation: the number of steps, then the sum of each of their scalars.
+        self.totals = np.zeros(1 + len(self.one_step.names))
         # Each variable's gradient norm and update ratio, in the last step that was asked for them.
-        self.norms = np.zeros([len(self.optimizer.variables), 2])
+        self.norms = np.zeros([len(self.variables), 2])
         self.chunks: list[tuple[int, float]] = []  # the steps and the seconds of each
 
     @property
     def step(self) -> int:
         """How many steps have been taken."""
-        return int(self.optimizer.step.numpy())
+        return int(self.one_step.count.numpy())
 
     def batches(self, split: Split) -> Batches:
         """From the one that the next step should see. Only XLA needs many at once."""
@@ -92,7 +94,7 @@ class StepRunner:
 
     def run(self, batches: Batches, steps: int, with_norms: bool = False) -> None:
         """Take `steps` steps, and add them to `totals`."""
-        before = [variable.numpy() for variable in self.optimizer.variables] if with_norms else []
+        before = [variable.numpy() for variable in self.variables] if with_norms else []
         start, left = time.perf_counter(), steps
         while left:
             block = batches.take(left if "many_steps" in self.tricks else 1)
@@ -102,7 +104,7 @@ class StepRunner:
                 raise NotFiniteError
         self.chunks.append((steps, time.perf_counter() - start))
         if with_norms:
-            pairs = zip(before, (v.numpy() for v in self.optimizer.variables), strict=True)
+            pairs = zip(before, (v.numpy() for v in self.variables), strict=True)
             ratios = [norm(new - old) / (norm(old) or norm(new) or 1) for old, new in pairs]
             self.norms = np.column_stack([state.gradient_norms, ratios])
 
@@ -113,7 +115,7 @@ class StepRunner:
     def _steps(self, block: Block, with_norms: tf.Tensor, totals: tf.Tensor) -> LoopState:
         on_each_replica = self.cluster.on_each_replica(self._one_step)
         one_step = functools.partial(on_each_replica, block, with_norms)
-        start = LoopState(block.first, totals, tf.zeros([len(self.optimizer.variables)]))
+        start = LoopState(block.first, totals, tf.zeros([len(self.variables)]))
         if "many_steps" not in self.tricks:
             return one_step(*start)
         # A call from Python costs about 0.2 ms, as much as a whole step of a small network.
@@ -129,18 +131,25 @@ class StepRunner:
         rows: slice | None = None,
     ) -> LoopState:
         """Train on one batch of a block. A replica takes only its own `rows` of it."""
-        network, task = self.network, self.network.task
-        batch = network.batch(*(tf.gather(each, index) for each in block[:2]))
+        batch = self.network.batch(*(tf.gather(each, index) for each in block[:2]))
         if rows:
             batch = Batch(*tf.nest.map_structure(lambda tensor: tensor[rows], tuple(batch)))
-        first_example = rows.start if rows else 0
-        key = ops.Key(self.settings.seed, self.optimizer.step.read_value(), first_example)
         with tuned.using(self.tricks):
-            loss, outputs, gradients = train_step(network, task.loss, self.optimizer, batch, key)
-        metric = tf.reduce_sum(batch.weights * task.metric_values(outputs, batch.targets))
-        scalars = tf.cast(tf.stack([1.0, loss, replicas.all_reduce(metric)]), tf.float64)
-        norms = tf.cond(with_norms, lambda: _norms(gradients), lambda: gradient_norms)
-        return LoopState(index + 1, totals + scalars, norms)
+            returned = self.one_step.take(batch, first_example=rows.start if rows else 0)
+        scalars = [tf.cast(returned[name], tf.float64) for name in self.one_step.names]
+        norms = gradient_norms
+        if gradients := returned.get("gradients"):
+            norms = tf.cond(with_norms, lambda: _norms(gradients), lambda: gradient_norms)
+        return LoopState(index + 1, totals + tf.stack([np.float64(1), *scalars]), norms)
+
+
+def step_of(network: Network) -> Step:
+    if network.settings.step and "step" not in network.custom:
+        raise TfrawError(
+            "this run has a custom step, and tfraw runs no code unless you name it; add "
+            "`step=FILE.py:FUNCTION`, or from Python pass it as it was passed then"
+        )
+    return CustomStep(network) if network.settings.step else SupervisedStep(network)
 
 
 def tricks_for(network: Network) -> frozenset[str]:

@@ -27,7 +27,8 @@ class Evaluator:
         self.batch_size = max(
             2, min(256, 200_000 // math.prod(data.shape), 8 * settings.batch_size)
         )
-        self.probe = Probe(data.dummy_inputs(2), self.logits, settings.precision)
+        probe = Probe(data.dummy_inputs(2), self.logits, settings.precision)
+        self.probe = probe if network.is_scored else None
         is_plain = settings.plain or settings.mode == "eager"
         self._can_compile = not (is_plain or "model" in network.custom or data.is_text)
         self._lone_calls = 0

@@ -13,7 +13,7 @@ from typing import Any
 from tfraw import extras
 from tfraw.config import recipes
 from tfraw.config.overrides import complete, names_a_network, resolve, steps_of
-from tfraw.config.settings import Settings, check_names, is_custom, is_stand_in, stand_in
+from tfraw.config.settings import STEP, Settings, check_names, is_custom, is_stand_in, stand_in
 from tfraw.custom_code import load_from_file
 from tfraw.data import loading
 from tfraw.data.dataset import Dataset, Preprocessing
@@ -27,7 +27,7 @@ from tfraw.training.distributed import workers
 
 @dataclass(frozen=True)
 class Setup:
-    """A run that is ready to start. `custom` has the user's model, optimizer and task, if any."""
+    """A run that is ready to start. `custom` has the user's model, optimizer, task and step."""
 
     settings: Settings
     dataset: Dataset
@@ -99,13 +99,15 @@ def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
         for name, value in overrides.items()
         if value is not None
     }
+    if not (callable(step := given.get("step", "")) or isinstance(step, str)):
+        STEP.check("step", step)
     objects = {
         name: given[name]
-        for name in ("model", "dataset", "optimizer", "task")
+        for name in ("model", "dataset", "optimizer", "task", "step")
         if not isinstance(given.get(name, ""), str)
     }
     given.update({name: stand_in(thing) for name, thing in objects.items()})
-    objects |= {name: given[name] for name in ("model", "task") if ".py:" in given.get(name, "")}
+    objects |= {n: given[n] for n in ("model", "task", "step") if ".py:" in given.get(n, "")}
     if isinstance(given.get("target_class"), int):
         given["target_class"] = str(given["target_class"])
     # Paths become absolute, so that the run finds them again from any directory.

@@ -1,7 +1,6 @@
 """Log a run for TensorBoard: its graph once, and scalars and histograms at each validation."""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
 
 import tensorflow as tf
@@ -16,13 +15,13 @@ class Board:
         self.network = network
         self.writer = tf.summary.create_file_writer(os.fsencode(directory.absolute()))
         forward = tf.function(lambda inputs: network(inputs), autograph=False)
-        if network.settings.mode != "eager":
+        if network.is_scored and network.settings.mode != "eager":
             with self.writer.as_default(), tuned.plain():
                 tf.summary.graph(forward.get_concrete_function(network.input_spec()).graph)
 
     def log(self, row: Validation) -> None:
         with self.writer.as_default(row.step):
-            for name, value in asdict(row).items():
+            for name, value in row.cells().items():
                 if name != "step" and value is not None:
                     tf.summary.scalar(name, value)
             for name, variable in self.network.trainable.items():

@@ -12,7 +12,8 @@ from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError
 from tfraw.study.checks.float64 import float64_copies, in_float64
 from tfraw.study.computation import by_parameter, is_function, name_of, named_leaves, variables_of
-from tfraw.study.loaded_model import restoring, traced
+from tfraw.study.loaded_model import traced
+from tfraw.training.experiments import restoring
 
 type Gradients = dict[str, tf.Tensor | None]
 

@@ -104,7 +104,7 @@ class _Slopes:
         others = random.choice(self.tape.size, min(self.tape.size, entries), replace=False)
         yield from map(self._single, dict.fromkeys([np.abs(self.tape).argmax(), *others]))
 
-    def _single(self, place: int) -> np.ndarray:
+    def _single(self, place: int | np.integer) -> np.ndarray:
         return (np.arange(self.tape.size) == place).astype(float)
 
     def _blamed(

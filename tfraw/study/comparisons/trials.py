@@ -151,6 +151,8 @@ def _check(vary: Mapping[str, Sequence[Any]], seeds: int, settings: Mapping[str,
             )
     if count > _MOST_TRIALS:
         raise TfrawError(f"that is {count:,} trials; the most is {_MOST_TRIALS:,}")
+    if settings.get("step") or "step" in vary:
+        raise TfrawError("a comparison ranks runs of the built-in step; drop `step`")
     if "multi_worker" in (settings.get("strategy"), *vary.get("strategy", ())):
         raise TfrawError("a comparison runs on one machine; drop `strategy=multi_worker`")
 

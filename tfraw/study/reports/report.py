@@ -10,13 +10,14 @@ import jinja2
 import numpy as np
 
 from tfraw.config import recipes
-from tfraw.config.overrides import fastest_mode, resolve
+from tfraw.config.overrides import OF_THE_BUILT_IN_STEP, fastest_mode, resolve
 from tfraw.config.settings import Settings, as_flag
 from tfraw.errors import TfrawError
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.study import curves, summary
 from tfraw.study.reports import figures, findings
 from tfraw.tasks.task import Score
+from tfraw.training.building import count_parameters
 
 _WIDEST_MATRIX, _MOST_LINES = 30, 10
 _STATISTICS = {
@@ -29,17 +30,7 @@ _STATISTICS = {
 def report(run: RunLike, model: Any = None, task: Any = None) -> Path:
     """Write RUN/report.html and return its path. Without the run's data it leaves out examples."""
     run = open_run(run, model, task)
-    page: dict[str, Any] = {"findings": None}
-    try:
-        validation = run.dataset().validation
-    except TfrawError as error:
-        page["missing_data"] = str(error)
-    else:
-        if not run.task.labels_are_inputs:
-            show_errors = _confusion if run.task.classes else _scatter
-            page.update(show_errors(run, run.evaluator.score(validation)))
-        page["findings"] = findings.find(run, validation)
-    network = summary.summarize(run.network)
+    page = _about_predictions(run) if run.network.is_scored else {}
     text = (
         templates()
         .get_template("report.html")
@@ -51,17 +42,17 @@ def report(run: RunLike, model: Any = None, task: Any = None) -> Path:
                 name: value
                 for name, value in asdict(run.settings).items()
                 if value is not None and value is not False
+                if not (run.settings.step and name in OF_THE_BUILT_IN_STEP)
             },
             curves={
                 metric: (
                     figures.of_figure(curves.curves_of(run.folder, [metric])),
                     curves.only_in_training(run.settings, metric),
                 )
-                for metric in ("loss", run.task.metric.name)
+                for metric in curves.names_of_curves(run.folder)
             },
-            network=network,
+            parameters=count_parameters(run.model),
             headers=summary.HEADERS,
-            filters=_first_filters(run),
             statistics=_statistics(run),
             **page,
         )
@@ -69,6 +60,18 @@ def report(run: RunLike, model: Any = None, task: Any = None) -> Path:
     with run.folder.writing():
         (path := run.folder.path / "report.html").write_text(text, encoding="utf-8")
     return path
+
+
+def _about_predictions(run: Run) -> dict[str, Any]:
+    page = {"network": summary.summarize(run.network), "filters": _first_filters(run)}
+    try:
+        validation = run.dataset().validation
+    except TfrawError as error:
+        return {**page, "missing_data": str(error)}
+    if not run.task.labels_are_inputs:
+        show_errors = _confusion if run.task.classes else _scatter
+        page |= show_errors(run, run.evaluator.score(validation))
+    return {**page, "findings": findings.find(run, validation)}
 
 
 def templates(*more: jinja2.BaseLoader) -> jinja2.Environment:
@@ -147,5 +150,6 @@ def _statistics(run: Run) -> list[tuple[str, str, str]]:
                 series[row.variable][0].append(row.step)
                 series[row.variable][1].append(getattr(row, column))
         title = column.replace("_", " ")
-        plots.append((title, figures.lines(series, "step", title, log=True), advice))
+        if column != "gradient_norm" or not run.settings.step:
+            plots.append((title, figures.lines(series, "step", title, log=True), advice))
     return plots
