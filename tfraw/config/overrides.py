@@ -12,7 +12,7 @@ from tfraw.errors import TfrawError, unknown
 _FEWEST_STEPS = 300
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
 _USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3, "muon": 3e-3}
-_SIZES = ("activation", "hidden", "filters")
+_SIZES = ("activation", "hidden", "filters", "blocks", "heads")
 OF_THE_BUILT_IN_STEP = {
     *("optimizer", "learning_rate", "schedule", "warmup_steps", "decay", "clip_norm", "freeze"),
     *("l1", "l2", "label_smoothing", *(name for own in OPTIMIZERS.values() for name in own)),
@@ -137,6 +137,11 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
             way_out = f"; edit `layers={settings.layers}` instead" if settings.layers else ""
             what = "a stack" if "layers" in given else model
             raise TfrawError(f"`{name}` applies to {' and '.join(takers)}, not to {what}{way_out}")
+    if settings.heads and (settings.hidden or 0) % (2 * settings.heads):  # rotary takes pairs
+        raise TfrawError(
+            f"`hidden={settings.hidden}` does not give each of `heads={settings.heads}` an even "
+            f"number of features; make it a multiple of {2 * settings.heads}"
+        )
     if model in RECIPES and RECIPES[model].reads and "dataset" not in given:
         example = "reviews.csv" if RECIPES[model].reads == "words" else "book.txt"
         raise TfrawError(f"{model} learns from your own text; name it, as in `dataset={example}`")

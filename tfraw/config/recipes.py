@@ -129,6 +129,8 @@ _add(
     Settings(schedule="triangular", optimizer="muon", beta2=0.99),
     reads="characters",
     hidden=128,
+    blocks=3,
+    heads=4,
     learning_rate=8e-3,
     weight_decay=0.1,
     warmup_steps=30,

@@ -72,6 +72,7 @@ def one_of(*choices: str) -> Values:
 TEXT = Values(str, "some text", lambda text: bool(text.strip()))
 SWITCH = Values(bool, "True or False")
 COUNT = Values(int, "a whole number from 1 to 2,000,000,000", lambda n: 1 <= n <= 2e9)
+DEPTH = Values(int, "a whole number from 1 to 1,000", lambda n: 1 <= n <= 1000)
 WHOLE = Values(int, "a whole number from 0 to 4,294,967,295", lambda n: 0 <= n < 2**32)
 POSITIVE = Values(float, "a finite number above 0", lambda x: 0 < x < math.inf)
 AMOUNT = Values(float, "a finite number, 0 or more", lambda x: 0 <= x < math.inf)
@@ -116,6 +117,8 @@ class Settings:
     activation: str | None = network(None, one_of(*ACTIVATIONS), "activation of mlp and cnn")
     hidden: int | None = network(None, COUNT, "hidden units of mlp and cnn; the width of gpt")
     filters: tuple[int, int] | None = network(None, PAIR, "filters in cnn's two convolutions")
+    blocks: int | None = network(None, DEPTH, "transformer blocks of gpt")
+    heads: int | None = network(None, COUNT, "attention heads of gpt")
     init_from: str | None = network(None, TEXT, "a run whose network and weights to start from")
     freeze: str | None = network(None, TEXT, "layers that do not learn, such as conv1,conv2")
 

@@ -41,9 +41,11 @@ def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
     """Its Muon went by shape alone, and the slots of a run that resumes must keep their meaning."""
     data = document["preprocessing"]
     first_format = data["rules"]  # a run that format 2 resumed may have begun in format 1
+    is_gpt = document["model"] == "gpt" and not document["layers"]
     return {
         **document,
-        **dict.fromkeys(("decimal_mark", "step")),
+        **dict.fromkeys(("decimal_mark", "step", "blocks", "heads")),
+        **({"blocks": 3, "heads": 4} if is_gpt else {}),
         "first_format": first_format,
         "orthogonalize_all": document["optimizer"] == "muon",
         "preprocessing": {

@@ -76,8 +76,8 @@ def _built_in(settings: Settings, data: Preprocessing, dtype: tf.DType) -> tf.Mo
     if layers := settings.layers:
         return models.Stack(data.shape, outputs, seed, dtype, layers=layers, vocabulary=tokens)
     activation = settings.activation and getattr(ops, settings.activation)
-    sizes = {"filters": settings.filters, "hidden": settings.hidden, "activation": activation}
-    options = {name: value for name, value in sizes.items() if value}
+    sizes = {name: getattr(settings, name) for name in ("filters", "hidden", "blocks", "heads")}
+    options = {name: value for name, value in (sizes | {"activation": activation}).items() if value}
     return _MODELS[settings.model](data.shape, outputs[-1], seed, dtype, **options)
 
 
