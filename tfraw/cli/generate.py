@@ -15,10 +15,8 @@ ARGUMENTS = "RUN"
 
 def define(flags: Parser) -> None:
     flags.add("prompt", Values(str, "some text"), "the text to go on from")
-    flags.add("length", COUNT, "how many characters to add; unset, 400")
-    flags.add(
-        "temperature", AMOUNT, "0 takes the likeliest character, 1 follows the model; unset, 0.8"
-    )
+    flags.add("length", COUNT, "how many tokens to add; unset, 400")
+    flags.add("temperature", AMOUNT, "0 takes the likeliest token, 1 follows the model; unset, 0.8")
     flags.add("seed", WHOLE, "another seed gives another text")
     flags.add_custom_code()
 

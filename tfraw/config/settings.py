@@ -135,8 +135,9 @@ class Settings:
     text_column: str | None = data(None, TEXT, "a table's text: a name, a number, first or last")
     ignore_columns: str | None = data(None, TEXT, "a table's columns that are no features: a,b")
     keep_columns: str | None = data(None, TEXT, "columns to use, though they look like ids or text")
-    max_length: int | None = data(None, COUNT, "words kept of a text; characters in a window")
+    max_length: int | None = data(None, COUNT, "words kept of a text; tokens in a window")
     vocabulary_size: int | None = data(None, COUNT, "keep this many of the commonest tokens")
+    byte_pairs: int | None = data(None, COUNT, "tokens to learn beyond a text's characters")
     target_class: str | None = data(None, TEXT, "learn to tell this class from all the others")
     sample_size: int | None = data(None, COUNT, "train on this many of the target and of the rest")
 

@@ -23,6 +23,7 @@ _APPLIES_TO = {
     ),
     **dict.fromkeys(("max_length", "vocabulary_size"), ("words", "characters")),
     "text_column": ("words",),
+    "byte_pairs": ("characters",),
     **dict.fromkeys(("label_column", "target_class", "data_dir"), _LABELLED),
 }
 

@@ -30,7 +30,7 @@ def generate(
     model: Any = None,
     task: Any = None,
 ) -> str:
-    """The prompt and `length` more characters. At temperature 0 each is simply the likeliest."""
+    """The prompt and `length` more tokens. At temperature 0 each is simply the likeliest."""
     COUNT.check("length", length)
     AMOUNT.check("temperature", temperature)
     WHOLE.check("seed", seed)

@@ -44,7 +44,7 @@ def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
     is_gpt = document["model"] == "gpt" and not document["layers"]
     return {
         **document,
-        **dict.fromkeys(("decimal_mark", "step", "blocks", "heads")),
+        **dict.fromkeys(("decimal_mark", "step", "blocks", "heads", "byte_pairs")),
         **({"blocks": 3, "heads": 4} if is_gpt else {}),
         "first_format": first_format,
         "orthogonalize_all": document["optimizer"] == "muon",

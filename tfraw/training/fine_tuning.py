@@ -16,7 +16,7 @@ from tfraw.runs.records import Config
 from tfraw.tasks import TASKS, Task
 
 _NETWORK = ("model", "layers", "activation", "hidden", "filters", "blocks", "heads")
-_ENCODING = ("image_size", "pixel_range", "max_length", "vocabulary_size", "inputs")
+_ENCODING = ("image_size", "pixel_range", "max_length", "vocabulary_size", "byte_pairs", "inputs")
 _COLUMNS = ("text_column", "ignore_columns", "keep_columns")
 _MOST_SEEN = 0.01  # of a held-out split; real data sets hold a few copies
 _SHORTEST_PASSAGE = 40  # characters; shorter phrases recur in any text

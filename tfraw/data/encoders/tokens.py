@@ -15,6 +15,7 @@ import regex
 from tfraw import memory
 from tfraw.config.settings import Settings
 from tfraw.data.dataset import PADDING, UNKNOWN, Dataset, Preprocessing, Split
+from tfraw.data.encoders import byte_pairs
 from tfraw.errors import TfrawError
 from tfraw.tasks.classify import NO_TARGET, NextToken
 
@@ -91,15 +92,17 @@ def encode_words(texts: Sequence[str], preprocessing: Preprocessing) -> np.ndarr
 
 
 def encode_characters(text: str, vocabulary: Sequence[str]) -> np.ndarray:
+    """An id for each character, or for each run of them that the vocabulary has as one token."""
     id_of = {token: index for index, token in enumerate(vocabulary)}
-    return np.fromiter(map(id_of.get, text, itertools.repeat(1)), np.int32, len(text))
+    has_pairs = any(len(token) > 1 for token in vocabulary[2:])
+    tokens = byte_pairs.split(text, id_of) if has_pairs else text
+    return np.fromiter(map(id_of.get, tokens, itertools.repeat(1)), np.int32)
 
 
 def next_character_windows(text: str, preprocessing: Preprocessing) -> Split:
     """Consecutive windows of a text; each character's target is the one after it."""
-    if len(text) < 2:
+    if len(ids := encode_characters(text, preprocessing.vocabulary)) < 2:
         raise TfrawError("the text has no next character to predict; give a longer one")
-    ids = encode_characters(text, preprocessing.vocabulary)
     (length,) = preprocessing.shape
     missing = -(len(ids) - 1) % length
     inputs = np.pad(ids[:-1], (0, missing))
@@ -124,6 +127,8 @@ def character_dataset(text: str, settings: Settings, like: Preprocessing | None)
     first, second = len(text) * 5 // 100, len(text) * 90 // 100
     parts = text[first:second], text[:first], text[second:]
     vocabulary = commonest(parts[0], settings.vocabulary_size or VOCABULARY_SIZE)
+    if settings.byte_pairs and not like:
+        vocabulary = byte_pairs.learn(parts[0], vocabulary, settings.byte_pairs)
     preprocessing = like or Preprocessing(
         "characters",
         (window,),
@@ -133,4 +138,7 @@ def character_dataset(text: str, settings: Settings, like: Preprocessing | None)
     )
     train, validation, test = (next_character_windows(part, preprocessing) for part in parts)
     task = preprocessing.task.with_baseline(train.targets)
-    return Dataset(train, validation, test, replace(preprocessing, task=task))
+    size = len(parts[2]) / (1 + np.count_nonzero(test.targets != NO_TARGET))
+    note = f"losses are per token, which in the test text is {size:.2f} characters"
+    notes = (note,) if size > 1 else ()
+    return Dataset(train, validation, test, replace(preprocessing, task=task), notes)

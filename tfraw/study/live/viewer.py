@@ -136,7 +136,7 @@ class Viewer:
         if question.text and data.kind == "words":
             return tokens.encode_words([question.text], data)[0]
         if question.text and data.kind == "characters":
-            ids = tokens.encode_characters(question.text[-data.shape[0] :], data.vocabulary)
+            ids = tokens.encode_characters(question.text, data.vocabulary)[-data.shape[0] :]
             return np.pad(ids, (0, data.shape[0] - len(ids)))
         if question.cells and data.kind == "features":
             return self._read(_as_row(question.cells, data), "")
