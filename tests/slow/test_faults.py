@@ -88,7 +88,8 @@ def test_a_failed_write_is_explained_and_the_last_checkpoint_stays_whole(tmp_pat
     assert ran.returncode == 1
     assert "could not write" in ran.stderr
     assert "Traceback" not in ran.stderr
-    assert tfraw.open_run(run).step == 20
+    with pytest.warns(tfraw.errors.TfrawWarning, match="has not finished"):
+        assert tfraw.open_run(run).step == 20
     assert tfraw.train(run, resume=True).steps == 40
 
 
