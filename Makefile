@@ -26,7 +26,8 @@ test-examples: $(VENV)/with-dev
 		tests/slow/test_notebook.py tests/slow/test_scripts.py
 
 test-exports: $(VENV)/with-dev
-	$(PYTEST) -n 2 tests/slow/test_exports.py tests/slow/test_every_model.py
+	$(PYTEST) -n 2 tests/slow/test_exports.py tests/slow/test_every_model.py \
+		tests/slow/test_onnx_cases.py
 
 test-browser: $(VENV)/with-dev
 	$(PYTEST) tests/slow/test_browser.py tests/slow/test_live_page.py
