@@ -67,6 +67,11 @@ def test_copies_stay_in_one_split(kind):
         assert all((split.inputs[:, 1] == 1).all() for split in (dataset.validation, dataset.test))
 
 
+def test_too_few_different_inputs_are_refused_and_never_shared_out():
+    with pytest.raises(TfrawError, match="only 2 of the inputs differ"):
+        load_dataset((np.tile([[0.5], [1.5]], [50, 1]), ["a", "b"] * 50))
+
+
 def test_a_target_class_is_found_in_any_letter_case():
     x, labels = np.arange(60.0)[:, None] / 2, ["Cat", "dog", "eel"] * 20
     assert load_dataset((x, labels), target_class="cat").preprocessing.classes == ("not Cat", "Cat")
