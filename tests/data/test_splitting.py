@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import tfraw
 from tests.fixtures import EXPECTS_DATA_NOTES
-from tfraw import load_dataset
+from tfraw import TfrawError, load_dataset
 from tfraw.config.settings import Settings
 from tfraw.data import loading, splitting
 from tfraw.data.dataset import Examples, Request, Source

@@ -132,3 +132,11 @@ def test_a_regression_keeps_its_output_layer_and_never_learns_one_of_its_inputs(
     assert after == pytest.approx(before, rel=1e-4)
     with pytest.raises(TfrawError, match="'b' is one of the network's inputs"):
         tfraw.prepare(init_from=old, dataset=rows[60:], label_column="b")
+
+
+def test_only_a_kept_output_layer_lowers_the_recipes_rate(tmp_path):
+    old = tfraw.train(tmp_path, dataset=(X, N % 3), model="table", steps=2, mode="graph")
+    same, other = (-X, N % 3), NEW["dataset"]
+    choices = [{"dataset": same}, {"dataset": other}, {"dataset": same, "learning_rate": 0.1}]
+    rates = [tfraw.prepare(init_from=old, **each).settings.learning_rate for each in choices]
+    assert rates == [1e-3, 5e-3, 0.1]

@@ -77,6 +77,14 @@ def complete(
     return replace(settings, mode=settings.mode or fastest_mode(settings))
 
 
+def for_trained_weights(settings: Settings, given: Collection[str]) -> Settings:
+    """A recipe's high rate is for starting from nothing, and would first undo what was learnt."""
+    usual = _USUAL_RATE.get(settings.optimizer, math.inf)
+    if "learning_rate" in given or settings.learning_rate <= usual:
+        return settings
+    return replace(settings, learning_rate=usual)
+
+
 def steps_of(settings: Settings, examples: int) -> int:
     return settings.steps or math.ceil((settings.epochs or 1) * (examples / settings.batch_size))
 

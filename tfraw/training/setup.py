@@ -12,7 +12,7 @@ from typing import Any
 
 from tfraw import extras
 from tfraw.config import recipes
-from tfraw.config.overrides import complete, names_a_network, resolve, steps_of
+from tfraw.config.overrides import complete, for_trained_weights, names_a_network, resolve, steps_of
 from tfraw.config.settings import STEP, Settings, check_names, is_custom, is_stand_in, stand_in
 from tfraw.custom_code import load_from_file
 from tfraw.data import loading
@@ -72,6 +72,8 @@ def new_run(given: dict[str, Any], custom: dict[str, Any]) -> Setup:
     settings = complete(settings, given, len(dataset.train), data.is_digits, bool(data.classes))
     _require_suitable(settings, data)
     if source:
+        if not fine_tuning.needs_new_output(source.preprocessing, data):
+            settings = for_trained_weights(settings, given)
         dataset = fine_tuning.with_notes(dataset, source)
         dataset = fine_tuning.with_unseen_splits(dataset, RunFolder(given["init_from"]), source)
     return Setup(settings, dataset, custom)
