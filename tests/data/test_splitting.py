@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import tfraw
 from tests.fixtures import EXPECTS_DATA_NOTES
-from tfraw import TfrawError, load_dataset
+from tfraw import load_dataset
 from tfraw.config.settings import Settings
 from tfraw.data import loading, splitting
 from tfraw.data.dataset import Examples, Request, Source
@@ -65,11 +65,6 @@ def test_copies_stay_in_one_split(kind):
     assert sum(sizes) == 200
     if kind == "texts":  # a number that training never saw is an unknown word
         assert all((split.inputs[:, 1] == 1).all() for split in (dataset.validation, dataset.test))
-
-
-def test_too_few_different_inputs_are_refused_and_never_shared_out():
-    with pytest.raises(TfrawError, match="only 2 of the inputs differ"):
-        load_dataset((np.tile([[0.5], [1.5]], [50, 1]), ["a", "b"] * 50))
 
 
 def test_a_target_class_is_found_in_any_letter_case():

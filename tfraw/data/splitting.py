@@ -65,14 +65,13 @@ def draw(source: Source, request: Request) -> Drawn:
 def draw_groups(source: Source, groups: np.ndarray, seed: int) -> Drawn:
     """At random. An example goes where the one that `groups` names for it goes."""
     labels, missing = source.splits["train"].labels, missing_splits(source)
-    copies = np.count_nonzero(groups != np.arange(len(labels)))
+    everyone = np.arange(len(labels))
+    copies = np.count_nonzero(groups != everyone)
     notes = [f"copies stay in the split of their original: {copies:,}"] if copies else []
     places = _held_out(labels, groups, missing, seed)
     if places is None and copies:
-        raise TfrawError(
-            f"only {len(labels) - copies:,} of the inputs differ, too few to hold out a "
-            f"{missing[-1]} split that training has not seen; give more, or splits of your own"
-        )
+        notes = ["too few examples differ to keep copies in one split, so the scores mean little"]
+        places = _held_out(labels, everyone, missing, seed)
     if places is None:
         raise TfrawError(
             f"{len(labels):,} examples with {len(np.unique(labels)):,} different labels "

@@ -17,7 +17,6 @@ from tfraw.data import loading, rows, splitting
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source
 from tfraw.data.encoders import pixels
 from tfraw.data.readers import sources
-from tfraw.errors import TfrawError
 
 _FEW_VALUES = 20
 
@@ -112,10 +111,7 @@ def _draw_format_2(source: Source, request: Request) -> splitting.Drawn:
         keys = (row.tobytes() for chunk in rows.chunks(inputs) for row in chunk)
     if not (has_copies and splitting.missing_splits(source)):
         return _draw_format_1(source, request)
-    try:
-        return splitting.draw_groups(source, splitting.first_equal(keys), request.settings.seed)
-    except TfrawError:  # too few differed
-        return _draw_format_1(source, request)
+    return splitting.draw_groups(source, splitting.first_equal(keys), request.settings.seed)
 
 
 DRAWS: dict[int, splitting.Draw] = {1: _draw_format_1, 2: _draw_format_2}
