@@ -118,7 +118,7 @@ def test_models_lists_every_recipe(command):
         ("--learning_rate=nan", "--learning_rate is nan"),
         ("--steps=5 --epochs=1", "give one"),
         ("--model=cnm", "did you mean 'cnn'"),
-        ("--step=5", "did you mean '--steps'"),
+        ("--step=5", "use --steps"),
         ("trian", "did you mean 'train'"),
         ("--activation=sigmod", "did you mean 'sigmoid'"),
         ("--filters=32", "two whole numbers"),

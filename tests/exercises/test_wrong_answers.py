@@ -38,7 +38,7 @@ MISTAKES = {
         ("log_p, 1)", "log_p) / 2", "the mean of the right values"),
         ("log_p, 1)", "log_p)", "the sum of the right values"),
         ("-tf.reduce_sum", "tf.reduce_sum(log_p)  #", "Too much was reduced"),
-        ("log_p, 1)", "log_p, 0)", "Check each reduction's axis against"),
+        ("log_p, 1)", "log_p, 0)", "Check each reduction's axis, and"),
         ("log_p, 1)", "log_p, [])", "A reduction is missing"),
         ("logits - ", "logits  # ", "NaN or an infinity"),
         ("logits, 1, keepdims=True", "logits", "NaN or an infinity"),

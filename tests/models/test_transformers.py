@@ -50,7 +50,6 @@ def test_residuals_nest():
 @pytest.mark.parametrize(
     ("layers", "message"),
     [
-        ("residual(dense8)", r"adds its input, \[4\], to its output, \[8\]"),
         ("residual(relu", r"a \) is missing"),
         ("relu)", r"a \( is missing"),
         ("residual", "goes around other layers"),
@@ -60,6 +59,15 @@ def test_residuals_nest():
 def test_a_wrong_residual_is_explained(layers, message):
     with pytest.raises(TfrawError, match=message):
         Stack((4,), 2, layers=layers)
+
+
+def test_a_residual_that_changes_the_shape_gets_a_projection_if_one_fits():
+    x = tf.constant(random(0).normal(size=[2, 7, 5, 3]), tf.float32)
+    block = Stack((7, 5, 3), 2, layers="residual(conv4x3:same:stride=2:init=zeros)").residual1
+    assert_close(block(x), x[:, ::2, ::2] @ block.shortcut.kernel[0, 0])
+    assert Stack((4,), 2, layers="residual(dense8)").residual1.shortcut.kernel.shape == (4, 8)
+    with pytest.raises(TfrawError, match=r"adds its input, \[7, 5, 3\], to its output, \[5, 3, 4\]"):
+        Stack((7, 5, 3), 2, layers="residual(conv4x3)")
 
 
 def test_a_language_model_may_not_see_what_it_predicts():

@@ -53,7 +53,8 @@ def conv2d_transpose(
 ) -> tf.Tensor:
     """Enlarge images: each pixel stamps a [height, width, filters, channels] kernel on the output.
 
-        y[n, i * stride + u, j * stride + v, f] += sum over c of x[n, i, j, c] * kernel[u, v, f, c]
+        y[n, p, q, f] = bias[f] + sum of x[n, i, j, c] * kernel[u, v, f, c]
+            over all c, and i, j, u, v with i * stride + u = p and j * stride + v = q
 
     It is the gradient of `conv2d` by its input, so padding is cut off the output: SAME leaves
     size * stride, and VALID all that was stamped, (size - 1) * stride + the kernel's size.

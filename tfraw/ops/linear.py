@@ -16,14 +16,14 @@ def dense(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None = None) -> tf.
 
     y = x @ kernel + bias
     """
-    x = tf.convert_to_tensor(x)
-    *leading, inputs = sizes(x)
-    rows = x if len(leading) == 1 else tf.reshape(x, [-1, inputs])  # one product is the fastest
     # Weights stay float32 when the activations are bfloat16; otherwise the casts do nothing.
-    y = tf.matmul(rows, tf.cast(kernel, x.dtype))
-    if bias is not None:
-        y += tf.cast(bias, x.dtype)
-    return y if len(leading) == 1 else tf.reshape(y, [*leading, sizes(y)[-1]])
+    kernel = tf.cast(kernel, x.dtype)
+    if len(x.shape) == 2 or len(kernel.shape) > 2:
+        y = tf.matmul(x, kernel)
+    else:  # one product of all the rows is faster than many small ones
+        *leading, inputs = sizes(x)
+        y = tf.reshape(tf.matmul(tf.reshape(x, [-1, inputs]), kernel), [*leading, sizes(kernel)[1]])
+    return y if bias is None else y + tf.cast(bias, x.dtype)
 
 
 @op
