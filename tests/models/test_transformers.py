@@ -66,7 +66,9 @@ def test_a_residual_that_changes_the_shape_gets_a_projection_if_one_fits():
     block = Stack((7, 5, 3), 2, layers="residual(conv4x3:same:stride=2:init=zeros)").residual1
     assert_close(block(x), x[:, ::2, ::2] @ block.shortcut.kernel[0, 0])
     assert Stack((4,), 2, layers="residual(dense8)").residual1.shortcut.kernel.shape == (4, 8)
-    with pytest.raises(TfrawError, match=r"adds its input, \[7, 5, 3\], to its output, \[5, 3, 4\]"):
+    with pytest.raises(
+        TfrawError, match=r"adds its input, \[7, 5, 3\], to its output, \[5, 3, 4\]"
+    ):
         Stack((7, 5, 3), 2, layers="residual(conv4x3)")
 
 

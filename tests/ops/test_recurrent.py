@@ -115,9 +115,10 @@ def test_every_check(op, lengths):
 
 
 @each_op
-def test_every_check_when_it_is_large_enough_to_split_between_threads(op):
+def test_the_tuned_form_when_it_is_large_enough_to_split_between_threads(op):
     large = {name: 0.3 * value for name, value in arguments(op, random(0), 32, 7, 40, 64).items()}
-    check_op(op, **large, lengths=random(1).integers(7, size=32), reference=twin(op))
+    others = ("gradients", "second_gradients", "graph", "xla", "batch")
+    check_op(op, **large, lengths=random(1).integers(7, size=32), reference=twin(op), skip=others)
 
 
 @each_op

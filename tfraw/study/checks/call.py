@@ -124,7 +124,7 @@ class Float64:
             return
         self.call.find_variables(forward.variables)
         self.variables = self.call.variables
-        if any(map(_may_be_narrow, forward.graph.get_operations())):
+        if _may_narrow_its_variables(forward.graph):
             self._copies = float64_copies([*forward.variables, *self.call.state.values()])
             self.variables = {n: self._copies[id(v.handle)] for n, v in self.variables.items()}
             self.run = self._widened  # type: ignore[method-assign]
@@ -214,11 +214,17 @@ def _is_list_of_floats(value: Any) -> bool:
     return is_list and kinds - {int} in ({float}, {np.float64})
 
 
-def _may_be_narrow(operation: tf.Operation) -> bool:
-    """Whether it gives a float of fewer than 64 bits, or hides a graph of its own."""
-    types = [y.dtype for y in operation.outputs if y.dtype.is_floating or y.dtype.is_complex]
-    is_narrow = any(dtype.real_dtype != tf.float64 for dtype in types)
-    return is_narrow or operation.type.endswith(("Call", "While", "If", "Case"))
+def _may_narrow_its_variables(graph: tf.Graph) -> bool:
+    """Whether they flow into a float of fewer than 64 bits, or into a graph that is hidden."""
+    reached = {each.op.name for each in graph.inputs}
+    for operation in graph.get_operations():
+        if any(x.op.name in reached for x in operation.inputs):
+            reached.add(operation.name)
+            types = (y.dtype.real_dtype for y in operation.outputs)
+            is_narrow = any(dtype.is_floating and dtype != tf.float64 for dtype in types)
+            if is_narrow or operation.type.endswith(("Call", "While", "If", "Case")):
+                return True
+    return False
 
 
 def _require_float64(call: Call) -> None:

@@ -68,8 +68,9 @@ class _Slopes:
         self.loss, self.variable, self.centre = loss, variable, np.asarray(variable.numpy())
         self.has_gradient = gradient is not None
         self.tape = np.zeros(self.centre.size) if gradient is None else np.ravel(gradient)
+        self.sizes = np.abs(np.nan_to_num(self.tape, posinf=0, neginf=0))
         # Differences of rounded losses cannot resolve a slope below this.
-        self.floor = max(1e-3 * float(np.abs(self.tape).max()), 1e-5 * max(1.0, abs(value)))
+        self.floor = max(1e-3 * float(self.sizes.max()), 1e-5 * max(1.0, abs(value)))
 
     def check(self, name: str, entries: int, random: np.random.Generator) -> Checked:
         tried = [(self.along(each), each) for each in self._directions(entries, random)]
@@ -97,8 +98,7 @@ class _Slopes:
 
     def _directions(self, entries: int, random: np.random.Generator) -> Iterator[np.ndarray]:
         """Every entry at once; again, with gentle slopes counting as much as steep ones; singly."""
-        sizes = np.fmax(np.abs(np.nan_to_num(self.tape, posinf=0, neginf=0)), 1e-3)
-        for scale in (1, 1 / sizes):
+        for scale in (1, 1 / np.maximum(self.sizes, 1e-3)):
             everything = scale * random.normal(size=self.tape.size)
             yield everything / np.linalg.norm(everything)
         others = random.choice(self.tape.size, min(self.tape.size, entries), replace=False)
