@@ -7,13 +7,16 @@ FLAGS ?= --model=cnn --steps=10000
 PYTEST = $(BIN)/python -m pytest
 
 .PHONY: run test lint test-examples test-exports test-browser test-workers test-faults \
-	test-formats test-installs accuracy benchmark clean
+	test-long test-installs accuracy benchmark clean
 
 run: $(VENV)/with-core
 	$(BIN)/python main.py $(FLAGS)
 
 test: $(VENV)/with-test
 	$(PYTEST) -n 2 --dist=worksteal
+
+test-long: $(VENV)/with-test
+	$(PYTEST) -n 2 --dist=worksteal tests/long
 
 lint: $(VENV)/with-dev
 	$(BIN)/ruff check .
@@ -37,9 +40,6 @@ test-workers: $(VENV)/with-dev
 
 test-faults: $(VENV)/with-dev
 	$(PYTEST) -s tests/slow/test_faults.py
-
-test-formats: $(VENV)/with-dev
-	$(PYTEST) -n 2 tests/slow/test_released_formats.py
 
 test-installs: $(VENV)/with-dev
 	$(PYTEST) tests/slow/test_installs.py
