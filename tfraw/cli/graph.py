@@ -41,7 +41,7 @@ def show(found: Any) -> None:
 
 
 def add_function(flags: Parser) -> None:
-    """The flags that graph, summary and profile have for a function of one's own."""
+    """The flags that graph, summary and profile have for a custom function."""
     flags.add("function", TEXT, "instead of a network, a function or module: my_code.py:NAME")
     flags.add_repeated("input", "a .npy file; give one for each input of the function")
 

@@ -77,7 +77,7 @@ def load_model(run: object, overrides: dict[str, Any]) -> LoadedModel:
 
 
 def traced(function: Callable[..., Any], **options: Any) -> Any:
-    """`tf.function` as training uses it: AutoGraph is only for a user's own model."""
+    """`tf.function` as training uses it: AutoGraph is only for a custom model."""
     return tf.function(function, autograph=False, **options)
 
 

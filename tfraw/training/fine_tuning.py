@@ -26,7 +26,7 @@ def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
     """What was given, with the network of the run in `init_from`, and its seed and task."""
     old = source.settings
     if is_custom(old.model) and not is_custom(given.get("model", "")):
-        raise TfrawError(f"{given['init_from']} trained your own module; give it again, as `model`")
+        raise TfrawError(f"{given['init_from']} trained a custom model; give it again, as `model`")
     fixed = {name: getattr(old, name) for name in (*_NETWORK, *_ENCODING, *_COLUMNS)}
     if is_custom(old.model):
         del fixed["model"]

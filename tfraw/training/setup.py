@@ -94,7 +94,7 @@ def _resumed_run(folder: RunFolder, given: dict[str, Any], custom: dict[str, Any
 
 
 def separate(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Settings that can be written down, and the user's own objects that some of them stand for."""
+    """Settings that can be written down, and the custom objects that some of them stand for."""
     check_names(overrides)
     given = {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value

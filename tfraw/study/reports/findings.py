@@ -158,7 +158,7 @@ def walkthrough_of(
     data: Preprocessing,
     backwards: bool = False,
 ) -> Walkthrough:
-    """Each stop shows an op's output, or if `backwards` its gradient."""
+    """Each op's output, or if `backwards` its gradient."""
     own = {
         name: each
         for name, each in recorded.items()
