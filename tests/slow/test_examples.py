@@ -2,7 +2,9 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from tests.fixtures import MAIN, ROOT
 
@@ -13,7 +15,24 @@ COMMANDS = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
+GENERATIVE = {"gan.py", "flow_matching.py"}
+
+
+@pytest.mark.parametrize("name", sorted(GENERATIVE))
+def test_a_generative_example_draws_a_sheet_of_ink_on_black(name, tmp_path):
+    source = (EXAMPLES / name).read_text(encoding="utf-8")
+    assert len(source.splitlines()) < 120
+    (tmp_path / name).write_text(re.sub(r"STEPS = \d+", "STEPS = 300", source), encoding="utf-8")
+    ran = subprocess.run([sys.executable, name], cwd=tmp_path, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    (path,) = tmp_path.glob("runs/*/samples.png")
+    with Image.open(path) as sheet:
+        tiles = np.reshape(sheet, [10, 28, -1, 28]).swapaxes(1, 2).reshape(-1, 28, 28) / 255
+    assert tiles[:, :2].mean() < 0.1 < 0.15 < tiles[:, 8:20, 8:20].mean()
+    assert tiles[:, 8:20, 8:20].std(0).mean() > 0.1  # they differ
+
+
+@pytest.mark.parametrize("name", sorted({each.name for each in EXAMPLES.glob("*.py")} - GENERATIVE))
 def test_the_example_runs_and_learns(name, tmp_path):
     arguments = COMMANDS.get(name, [sys.executable, EXAMPLES / name])
     ran = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=900)
