@@ -4,6 +4,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tfraw
+from tests.fixtures import digits
 from tests.ops.checking import (
     SLOW,
     assert_close,
@@ -162,3 +164,8 @@ class TestTranspose:
         x, kernel = images(random(0), 2, (3, 4), 3), random(1).normal(size=[4, 3, 2, 3])
         options = {"strides": 2, "padding": padding}
         check_op(ops.conv2d_transpose, x, kernel, **options, reference=reference.conv2d_transpose)
+
+
+def test_a_padded_depthwise_convolution_survives_the_graph_optimizer(tmp_path):
+    layers = "conv4x3:stride=4,depthwise3:padding=1,conv_transpose2x3:stride=2:padding=1"
+    assert tfraw.train(tmp_path, layers=layers, dataset=digits(), steps=30).test_accuracy > 0.3

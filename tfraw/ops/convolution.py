@@ -62,13 +62,13 @@ def conv2d_transpose(
     x = layout.channels_last(x, data_format)
     kernel = _spread(tf.cast(kernel, x.dtype), dilations)
     batch, *sides, _ = sizes(x)
-    cuts = as_tensorflow(0 if padding == "VALID" else padding)
+    cuts = as_tensorflow(padding)
     for axis, stride in enumerate(pair(strides)):
-        if isinstance(cuts, str):
-            sides[axis] *= stride
-        else:
-            sides[axis] = (sides[axis] - 1) * stride + kernel.shape[axis] - sum(cuts[1 + axis])
-    y = tf.nn.conv2d_transpose(x, kernel, [batch, *sides, kernel.shape[2]], strides, cuts)
+        sides[axis] = sides[axis] * stride + (0 if cuts == "SAME" else kernel.shape[axis] - stride)
+    named = cuts if isinstance(cuts, str) else "VALID"
+    y = tf.nn.conv2d_transpose(x, kernel, [batch, *sides, kernel.shape[2]], strides, named)
+    if not isinstance(cuts, str):
+        y = y[tuple(slice(before, -after or None) for before, after in cuts)]
     if bias is not None:
         y += tf.cast(bias, x.dtype)
     return layout.restore(y, data_format)
@@ -86,6 +86,8 @@ def _in_groups(
         )
     if width == 1 and strides[0] == strides[1]:  # depthwise: a group for each channel
         kernel = tf.reshape(kernel, [*window, channels, -1])
+        if not isinstance(padding, str):  # its own explicit padding crashes the graph optimizer
+            x, padding = tf.pad(x, padding), "VALID"
         return tf.nn.depthwise_conv2d(x, kernel, [1, *strides, 1], padding)
     # TensorFlow's own groups have no gradient on a CPU.
     pairs = zip(tf.split(x, groups, axis=3), tf.split(kernel, groups, axis=3), strict=True)
