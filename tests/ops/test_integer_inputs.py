@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
-from tfraw import reference
+from tfraw import TfrawError, reference
 from tfraw.ops.catalogue import CATALOGUE
 from tfraw.reference.tape import Tape, Tensor, add, mean, multiply
 
@@ -74,3 +75,13 @@ def test_float32_stays_float32_and_options_stay_integers():
     assert y.dtype == backward(y)["x"].dtype == multiply(x, 2)[0].dtype == np.float32
     tokens = np.array([[[1], [2], [9]]], np.uint8)
     assert reference.global_average_pool(tokens, lengths=np.array([2]))[0] == 1.5
+
+
+WEIGHTED = [each for each in CATALOGUE.values() if {"kernel", "gamma"} & set(each.example)]
+
+
+@pytest.mark.parametrize("entry", WEIGHTED, ids=lambda entry: entry.name)
+def test_no_tensorflow_op_rounds_its_weights_to_suit_whole_inputs(entry):
+    arrays = {n: tf.constant(x) for n, x in entry.example.items() if isinstance(x, np.ndarray)}
+    with pytest.raises(TfrawError, match="the input is int32"):
+        entry.function(**{**entry.example, **arrays, "x": tf.cast(arrays["x"], tf.int32)})

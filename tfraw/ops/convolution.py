@@ -8,7 +8,7 @@ from tfraw.errors import TfrawError
 from tfraw.ops import layout
 from tfraw.ops.declaration import op
 from tfraw.ops.padding import Padding, as_tensorflow, pair
-from tfraw.ops.shapes import sizes
+from tfraw.ops.shapes import like, sizes
 
 
 @op
@@ -31,7 +31,7 @@ def conv2d(
     A kernel with fewer channels than x splits the channels and the filters into groups.
     """
     x = layout.channels_last(x, data_format)
-    kernel = _spread(tf.cast(kernel, x.dtype), dilations)
+    kernel = _spread(like(x, kernel), dilations)
     if x.shape[3] in (kernel.shape[2], None):
         y = tf.nn.conv2d(x, kernel, strides, as_tensorflow(padding))
     else:
@@ -60,7 +60,7 @@ def conv2d_transpose(
     size * stride, and VALID all that was stamped, (size - 1) * stride + the kernel's size.
     """
     x = layout.channels_last(x, data_format)
-    kernel = _spread(tf.cast(kernel, x.dtype), dilations)
+    kernel = _spread(like(x, kernel), dilations)
     batch, *sides, _ = sizes(x)
     cuts = as_tensorflow(padding)
     for axis, stride in enumerate(pair(strides)):

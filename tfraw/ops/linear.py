@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfraw.errors import TfrawError
 from tfraw.ops.declaration import op
-from tfraw.ops.shapes import sizes
+from tfraw.ops.shapes import like, sizes
 
 
 @op
@@ -16,8 +16,7 @@ def dense(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None = None) -> tf.
 
     y = x @ kernel + bias
     """
-    # Weights stay float32 when the activations are bfloat16; otherwise the casts do nothing.
-    kernel = tf.cast(kernel, x.dtype)
+    kernel = like(x, kernel)
     if len(x.shape) == 2 or len(kernel.shape) > 2:
         y = tf.matmul(x, kernel)
     else:  # one product of all the rows is faster than many small ones

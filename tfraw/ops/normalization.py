@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfraw.errors import TfrawError
 from tfraw.ops import replicas
 from tfraw.ops.declaration import op
-from tfraw.ops.shapes import sizes
+from tfraw.ops.shapes import require_floats, sizes
 
 
 @op
@@ -27,6 +27,7 @@ def normalize(
 
     y = (x - mean) / sqrt(variance + epsilon) * gamma + beta
     """
+    require_floats(x)
     factor = gamma * tf.math.rsqrt(variance + epsilon)
     centred = tf.cast(x, mean.dtype) - _along(axis, mean, x)
     return tf.cast(centred * _along(axis, factor, x) + _along(axis, beta, x), x.dtype)
@@ -64,6 +65,7 @@ def layer_norm(
     mean = mean(x), variance = mean((x - mean)^2), over the last axis
     y = (x - mean) / sqrt(variance + epsilon) * gamma + beta
     """
+    require_floats(x)
     centred = tf.cast(x, gamma.dtype)
     centred -= tf.reduce_mean(centred, axis=-1, keepdims=True)
     variance = tf.reduce_mean(tf.square(centred), axis=-1, keepdims=True)
@@ -77,6 +79,7 @@ def rms_norm(x: tf.Tensor, gamma: tf.Tensor, epsilon: float = 1e-5) -> tf.Tensor
 
     y = x / sqrt(mean(x^2) + epsilon) * gamma, over the last axis
     """
+    require_floats(x)
     precise = tf.cast(x, gamma.dtype)
     mean_square = tf.reduce_mean(tf.square(precise), axis=-1, keepdims=True)
     return tf.cast(precise * tf.math.rsqrt(mean_square + epsilon) * gamma, x.dtype)
@@ -91,6 +94,7 @@ def group_norm(
     mean = mean(x), variance = mean((x - mean)^2), over the pixels and the group's channels
     y = (x - mean) / sqrt(variance + epsilon) * gamma + beta
     """
+    require_floats(x)
     batch, *pixels, channels = sizes(x)
     if groups < 1 or channels % groups:
         raise TfrawError(f"{channels} channels do not split into {groups} equal groups")

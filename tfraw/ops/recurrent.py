@@ -5,7 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tfraw.ops.declaration import op
-from tfraw.ops.shapes import require_sequence, sizes, without_padding
+from tfraw.ops.shapes import like, require_sequence, sizes, without_padding
 
 State = tuple[tf.Tensor, ...]  # each [batch, units]; the first is the hidden state, the output
 
@@ -130,7 +130,7 @@ def unroll(
     lengths: tf.Tensor | None,
 ) -> State:
     """Run `step` along the time axis. Past a sequence's length its state holds, its output is 0."""
-    kernel, recurrent_kernel, bias = (tf.cast(w, x.dtype) for w in (kernel, recurrent_kernel, bias))
+    kernel, recurrent_kernel, bias = (like(x, w) for w in (kernel, recurrent_kernel, bias))
 
     def advance(t: int | tf.Tensor, x_t: tf.Tensor, state: State) -> State:
         gates = tf.add(x_t @ kernel + state[0] @ recurrent_kernel, bias, name="gates")

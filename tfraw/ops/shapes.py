@@ -1,4 +1,4 @@
-"""Sizes that may be known while tracing, or only when the graph runs."""
+"""What ops need of their inputs: sizes, which may be known only when the graph runs, and types."""
 
 import tensorflow as tf
 
@@ -28,3 +28,19 @@ def without_padding(x: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     """Sequences, [batch, time, features], with zeros from each one's length on."""
     mask = tf.sequence_mask(lengths, sizes(x)[1])  # [batch, time]
     return tf.where(mask[:, :, None], x, tf.zeros([], x.dtype))
+
+
+def like(x: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """The weights in the type of x. They are stored in float32 even if x is bfloat16."""
+    weights = tf.convert_to_tensor(weights)
+    if weights.dtype.is_floating:
+        require_floats(x)
+    return tf.cast(weights, x.dtype)
+
+
+def require_floats(x: tf.Tensor) -> None:
+    if not (dtype := tf.as_dtype(x.dtype)).is_floating:
+        raise TfrawError(
+            f"the input is {dtype.name}, which would round every result; cast it to float32, and "
+            "divide an image's bytes by 255"
+        )
