@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.ops.checking import SLOW, assert_close, random, randoms, shapes, sizes, twin
-from tfraw import check_op, ops, reference
+from tfraw import TfrawError, check_op, ops, reference
 
 LOGITS = tf.math.log([[1.0, 2.0, 5.0]])  # probabilities 1/8, 2/8 and 5/8
 smoothings = st.sampled_from([0.0, 0.1, 0.5])
@@ -104,6 +104,12 @@ class TestAccuracy:
     @pytest.mark.parametrize("op", [ops.correct, ops.accuracy])
     def test_every_check(self, op):
         check_op(op, **labelled(random(0), [9], 2), reference=twin(op))
+
+
+@pytest.mark.parametrize("shape", [[3, 1], [3, 3], [1], []])
+def test_accuracy_never_broadcasts_its_labels(shape):
+    with pytest.raises(TfrawError, match="one class number for each row"):
+        ops.accuracy(tf.ones([3, 3]), tf.zeros(shape))
 
 
 class TestPenalties:

@@ -7,6 +7,7 @@ because [n] against [n, 1] would broadcast to [n, n] in silence.
 
 import tensorflow as tf
 
+from tfraw.errors import TfrawError
 from tfraw.ops.declaration import op
 
 
@@ -64,7 +65,13 @@ def correct(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
 
     y = 1 if argmax(logits) == label, else 0
     """
-    return tf.cast(tf.argmax(logits, axis=-1) == tf.cast(labels, tf.int64), logits.dtype)
+    guesses, labels = tf.argmax(logits, axis=-1), tf.cast(labels, tf.int64)
+    if not labels.shape.is_compatible_with(guesses.shape):  # or they would broadcast
+        raise TfrawError(
+            f"the labels have shape {labels.shape}; expected one class number for each row of "
+            f"logits, {guesses.shape}. Other targets need another metric"
+        )
+    return tf.cast(guesses == labels, logits.dtype)
 
 
 @op

@@ -45,15 +45,15 @@ def fit(
     @tf.function
     def score(inputs: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         outputs = model(inputs, training=False, key=None)
-        return loss(outputs, targets), metric(outputs, targets)  # each [batch]
+        return tf.reduce_mean(loss(outputs, targets)), tf.reduce_mean(metric(outputs, targets))
 
     history: list[Validated] = []
     validation_batches = tf.data.Dataset.from_tensor_slices(tuple(validation)).batch(batch_size)
 
     def validate() -> None:
-        losses, metrics = zip(*(score(*batch) for batch in validation_batches), strict=True)
-        means = (float(np.concatenate(values).mean()) for values in (losses, metrics))
-        history.append(Validated(int(optimizer.step), *means))
+        scores = [score(inputs, targets) for inputs, targets in validation_batches]
+        means = np.average(scores, axis=0, weights=[len(batch[1]) for batch in validation_batches])
+        history.append(Validated(int(optimizer.step), *means.tolist()))
         log(history[-1])
 
     first = int(optimizer.step)  # 0, unless it has trained before
