@@ -23,6 +23,11 @@ def flipped_kernel(x, kernel):
     return ops.conv2d(x, kernel[::-1, ::-1])
 
 
+@tf.custom_gradient
+def unsummed(x, b):
+    return x + b, lambda dy: (dy, dy)
+
+
 def one_pass_variance(x):
     return tf.reduce_mean(x * x, -1) - tf.reduce_mean(x, -1) ** 2
 
@@ -79,6 +84,29 @@ FAULTS = {
     "random": ("gradients", lambda x: tf.nn.dropout(x, 0.5), [X], None, "two different values"),
     "numpy": ("backward", tf.square, [X], lambda a: (a * a, lambda dy: {"a": -2 * a * dy}), "sign"),
     "bare": ("backward", tf.square, [X], lambda a: (a * a, lambda dy: a * dy), "2 times too large"),
+    "too few": (
+        "backward",
+        tf.multiply,
+        [X, -X],
+        lambda x, y: (x * y, lambda d: d * y),
+        "gives 1 gr",
+    ),
+    "missing": (
+        "backward",
+        tf.add,
+        [X, X],
+        lambda x, y: (x + y, lambda d: {"x": d}),
+        "no gradient by y",
+    ),
+    "domain": ("gradients", tf.math.log, [X], None, r"not finite at entry \[0, 1\]"),
+    "broadcast": ("gradients", unsummed, [X, X[0]], None, "sum it over the axes"),
+    "simplex": (
+        "gradients",
+        tf.nn.softmax_cross_entropy_with_logits,
+        [np.eye(4)[:3], X],
+        None,
+        "nudged",
+    ),
     "frozen": (
         "second_gradients",
         with_gradient(tf.square, lambda x, dy: 2 * dy * tf.stop_gradient(x)),
@@ -153,3 +181,16 @@ def test_the_report_is_a_table_and_says_what_was_left_out():
 def test_a_misspelt_check_is_refused():
     with pytest.raises(TfrawError, match="second_gradients"):
         check_op(tf.tanh, X, skip="second_gradient")
+
+
+@pytest.mark.parametrize("form", [lambda d: d, lambda d: (None, d), lambda d: {"i": None, "t": d}])
+def test_a_backward_pass_may_pass_over_an_integer_input_or_give_it_none(form):
+    def numpy(i, t):
+        return t[i], lambda dy: form(reference.embedding(i, t)[1](dy)["table"])
+
+    report = check_op(ops.embedding, np.array([2, 2]), X, reference=numpy, skip=only("backward"))
+    assert report.errors["backward"] < 1e-12
+
+
+def test_a_report_says_when_nothing_was_differentiated():
+    assert "no gradient was checked" in str(check_op(tf.square, 1.5, skip="xla"))

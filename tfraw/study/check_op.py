@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from tfraw import tuned
 from tfraw.custom_code import blamed_on
-from tfraw.errors import TfrawError, unknown
+from tfraw.errors import TfrawError, listed, unknown
 from tfraw.study.checks import causes
-from tfraw.study.checks.call import Call, Float64, is_floating, named_outputs, upstream
+from tfraw.study.checks.call import Call, Float64, is_floating, named_outputs, quietly, upstream
 from tfraw.study.checks.differences import against_finite_differences
 from tfraw.study.computation import by_parameter, is_function
 from tfraw.study.loaded_model import traced
@@ -29,6 +29,10 @@ CHECKS = {  # in order; each is a method of `_Checks`
     "xla": "so it does with jit_compile=True",
     "batch": "it traces for an unknown batch size",
 }
+_NUDGED = (
+    "Every input was first nudged by a thousandth. If one must stay exact, as probabilities that "
+    "sum to 1 must, bind it inside the function."
+)
 _FLOAT64 = 1e-6  # not smaller, because TensorFlow keeps an op's attributes in float32
 _FLOAT32 = 2e-4
 
@@ -47,7 +51,10 @@ class OpReport:
             outcome = "skipped" if check in self.skipped else "does not apply"
             table.append((check, CHECKS[check], outcome if error is None else f"{error:.1e}"))
         count = sum(error is not None for error in self.errors.values())
-        return f"{aligned(table, '<<>')}\n\n{self.name} passes {count} of {len(CHECKS)} checks"
+        verdict = f"{self.name} passes {count} of {len(CHECKS)} checks"
+        if self.errors["gradients"] is None and "gradients" not in self.skipped:
+            verdict += "; no gradient was checked, as that takes arrays of floats in and out"
+        return f"{aligned(table, '<<>')}\n\n{verdict}"
 
 
 def check_op(
@@ -71,7 +78,7 @@ def check_op(
     if not is_function(function):
         raise TfrawError(f"expected a function or a tf.Module, not a {type(function).__name__}")
     errors: dict[str, float | None] = dict.fromkeys(CHECKS)
-    with tf.device("CPU"), tuned.plain():  # a GPU's float32 products keep only 10 bits
+    with tf.device("CPU"), tuned.plain(), quietly():  # a GPU's float32 products keep only 10 bits
         checks = _Checks(function, inputs, keywords, reference)
         for check in (name for name in CHECKS if name not in skip):
             try:
@@ -109,19 +116,32 @@ class _Checks:
             return None
         with blamed_on("the reference's backward pass"):
             returned = backward(*(upstream(y, n).numpy() for n, y in enumerate(self._outputs)))
-        if isinstance(returned, Mapping):  # by the reference's own names for the inputs
-            _, inputs, keywords = self.given
-            theirs = by_parameter(self.reference, inputs, keywords)
-            ours = dict(zip(theirs, self.call.given, strict=False))
-            gradients = {ours.get(name, name): each for name, each in returned.items()}
-        else:
-            several = returned if isinstance(returned, tuple | list) else [returned]
-            gradients = dict(zip(self.call.variables, several, strict=False))
+        gradients = {n: g for n, g in self._by_input(returned).items() if g is not None}
         if strangers := [name for name in gradients if name not in self.call.variables]:
             raise unknown("input of the backward pass", str(strangers[0]), self.call.variables)
         expected = {f"the gradient by {name}": each for name, each in gradients.items()}
         found = self.precise.run(self.call.results)()
+        for name in self.call.inputs:
+            if name not in gradients and np.any(found.get(f"the gradient by {name}", 0)):
+                raise TfrawError(
+                    f"the backward pass gives no gradient by {name}, and the tape does"
+                )
         return _compare(found, expected, _FLOAT64, "by the backward pass")
+
+    def _by_input(self, returned: Any) -> dict[str, Any]:
+        """A backward pass's gradients: in order, or by the reference's names for the inputs."""
+        if isinstance(returned, Mapping):
+            theirs = by_parameter(self.reference, *self.given[1:])
+            ours = dict(zip(theirs, self.call.given, strict=False))
+            return {ours.get(name, name): each for name, each in returned.items()}
+        several = returned if isinstance(returned, tuple | list) else [returned]
+        for names in (self.call.inputs, self.call.tensors(), self.call.leaves, self.call.variables):
+            if len(names) == len(several):
+                return dict(zip(names, several, strict=True))
+        raise TfrawError(
+            f"the backward pass gives {len(several)} gradients; expected one for each of "
+            f"{listed(self.call.inputs)}"
+        )
 
     def second_gradients(self) -> float | None:
         call = self.call
@@ -195,13 +215,19 @@ class _Checks:
         precise = self.precise
         if not (precise.variables and [y for y in self._outputs if is_floating("an output", y)]):
             return None
+        for name, y in named_outputs(self._outputs).items():
+            if len(bad := np.argwhere(~np.isfinite(np.asarray(y, float)))):
+                raise TfrawError(
+                    f"{name} is not finite at entry {bad[0].tolist()}, so it has no slope there. "
+                    "Are the inputs within the function's domain?"
+                )
         loss, gradients = precise.run(loss), precise.run(gradients)
         checked = against_finite_differences(loss, gradients, precise.variables, entries=0)
         if not (worst := max(checked, key=lambda each: each.error)).passed:
             raise TfrawError(
                 f"{what} by {worst.name}, at entry {worst.entry}, is {worst.tape or 0:.7g} on the "
                 f"tape, and {worst.finite_difference:.7g} by finite differences. "
-                + (worst.cause or "")
+                + (worst.cause or _NUDGED * (worst.error < 0.05 and len(checked) > 1))
             )
         return worst.error
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfraw import ops, tuned
 from tfraw.custom_code import blamed_on
 from tfraw.errors import TfrawError
-from tfraw.study.checks.call import Float64, gradients_of, is_floating
+from tfraw.study.checks.call import Float64, gradients_of, is_floating, quietly
 from tfraw.study.checks.differences import TOLERANCE, Checked, against_finite_differences
 from tfraw.study.computation import is_function, refuse_inputs
 from tfraw.study.loaded_model import load_model, traced
@@ -57,7 +57,8 @@ def gradcheck(target: Any = None, *inputs: Any, **settings: Any) -> GradientChec
                 "give a function's inputs after it, as in gradcheck(f, x); "
                 "for a model, write gradcheck(model=MyNet)"
             )
-        return _check_function(target, inputs)
+        with quietly():
+            return _check_function(target, inputs)
     refuse_inputs(target, inputs)
     loaded = load_model(target, settings)
     if isinstance(loaded.network.custom.get("model"), tf.Module):

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,8 @@ class Call:
     def outputs(self, replaced: Mapping[str, tf.Tensor] | None = None) -> list[Any]:
         apply = _apply if tf.executing_eagerly() else tf.autograph.to_graph(_apply)
         returned = apply(self.function, *self.arguments({**self.tensors(), **(replaced or {})}))
+        if returned is None:
+            raise TfrawError(f"{self.name} returns nothing; expected a tensor, or several")
         outputs = tf.nest.flatten(returned)
         return [tf.convert_to_tensor(y) if isinstance(y, tf.Variable) else y for y in outputs]
 
@@ -138,12 +140,29 @@ class Float64:
         self._copies |= float64_copies(
             v for v in function.variables if id(v.handle) not in self._copies
         )
-        return in_float64(function, self._copies)
+        widened = in_float64(function, self._copies)
+
+        def run() -> Any:
+            with blamed_on("running its graph in float64, which some TensorFlow ops lack,"):
+                return widened()
+
+        return run
 
     @contextlib.contextmanager
-    def unchanged(self) -> Any:
+    def unchanged(self) -> Iterator[None]:
         with self.call.unchanged(), restoring(self._copies.values()):
             yield
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """A check traces many times on purpose, and TensorFlow would warn of each."""
+    level = (logger := tf.get_logger()).level
+    logger.setLevel("ERROR")
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _apply(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:

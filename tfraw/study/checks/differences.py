@@ -53,6 +53,12 @@ def against_finite_differences(
             "randomness from a key, as ops.dropout(x, rate, key) does"
         )
     found = gradients()
+    for name, gradient in found.items():
+        if gradient is not None and np.size(gradient) != np.size(variables[name].numpy()):
+            raise TfrawError(
+                f"the gradient by {name} has shape {gradient.shape}, and {name} has "
+                f"{variables[name].shape}; sum it over the axes along which {name} was broadcast"
+            )
     return [
         _Slopes(loss, value, variable, found[name]).check(name, entries, random)
         for name, variable in variables.items()
