@@ -103,6 +103,8 @@ def test_ctrl_c_saves_and_it_resumes_bit_for_bit(rivals, tmp_path):
         interrupt()
     with pytest.raises(TfrawError, match="this run has a custom step"):
         tfraw.train(tmp_path, resume=True, **code)
+    with pytest.raises(TfrawError, match="return the same names"):
+        tfraw.train(tmp_path, resume=True, step=lambda *all: {**rivalry(*all), "more": 1.0}, **code)
     resumed = tfraw.train(tmp_path, resume=True, step=rivalry, **code)
     assert_same_weights(resumed, rivals)
     assert rows_of(resumed) == rows_of(rivals)
@@ -172,7 +174,9 @@ STRAY = tf.Variable(0.0, name="stray")
         ({"step": lambda *_: {"seconds": 1.0}}, "cannot name a column"),
         ({"step": lambda *_: {"=1+1": 1.0}}, "cannot name a column"),
         ({"step": lambda *_: {"x": STRAY.assign_add(1.0)}}, r"does not hold \(stray"),
-        ({"step": lambda model, batch: {}}, "takes 2 positional arguments"),
+        ({"step": lambda model, batch: {}}, r"must take \(model, batch, key\)"),
+        ({"step": lambda *_: {"x": tf.constant("a")}}, "is text"),
+        ({"step": lambda m, *_: m.first.apply([(1.0, 1.0)] * 2)}, "no pairs"),
         ({"step": 100}, "use `steps`"),
         ({"learning_rate": 0.1}, "belongs to the built-in step"),
         ({"patience": 2}, "has no validation score"),
@@ -196,3 +200,9 @@ def test_a_model_that_nearly_fits_the_task_is_not_passed_over_in_silence(tmp_pat
         TfrawWarning, match=r"neither validated nor tested: .* \(2, 1\), not \(2, 10\)"
     ):
         train(tmp_path, Short, steps=2)
+
+
+def test_a_step_may_log_nothing(tmp_path):
+    result = train(tmp_path, step=lambda *_: {}, steps=2)
+    assert rows_of(result)[-1] == {"step": "2"}
+    assert curves.save_curves(result).is_file()

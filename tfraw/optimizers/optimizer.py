@@ -59,11 +59,17 @@ class Optimizer(tf.Module):
     @tf.autograph.experimental.do_not_convert
     def apply(self, gradients: Sequence[tf.Tensor | tf.IndexedSlices | None]) -> None:
         """Take one step, given a gradient for each variable."""
+        gradients = list(gradients)
+        if len(gradients) != len(self.names) or any(type(each) is tuple for each in gradients):
+            raise TfrawError(
+                f"apply takes a gradient for each of its {len(self.names)} variables, and no "
+                "pairs; pass tape.gradient(loss, optimizer.variables)"
+            )
         if missing := [n for n, g in zip(self.names, gradients, strict=True) if g is None]:
             raise TfrawError(
                 f"no gradient reaches {listed(missing)}: the loss does not depend on it through "
-                "differentiable TensorFlow ops. Use it in the forward pass, or make it "
-                "trainable=False"
+                "differentiable TensorFlow ops inside the tape. Use it in the forward pass, or "
+                "make it trainable=False"
             )
         # A sparse gradient becomes dense, which adds up the rows of a repeated index. Squaring or
         # measuring those rows one by one would be wrong.

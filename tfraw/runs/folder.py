@@ -149,6 +149,13 @@ class RunFolder:
     def read_metrics(self) -> list[Validation]:
         return self._read_rows(Validation)
 
+    def read_columns(self) -> list[str]:
+        """Those of metrics.csv, if it has rows."""
+        if not self.read_metrics():
+            return []
+        with self.reading(_TABLES[Validation]) as text:
+            return next(csv.reader(text.strip().splitlines()))
+
     def read_layers(self) -> list[LayerRow]:
         return self._read_rows(LayerRow)
 

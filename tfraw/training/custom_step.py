@@ -1,6 +1,8 @@
 """A step that a user wrote, as for a GAN. The model holds its optimizers."""
 
+import inspect
 import re
+from annotationlib import Format
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +28,12 @@ class CustomStep(Step):
         super().__init__(network)
         given = network.custom["step"]
         self.source = load_from_file(given, "step") if isinstance(given, str) else given
+        try:
+            inspect.signature(self.source, annotation_format=Format.FORWARDREF).bind(1, 2, 3)
+        except TypeError:
+            raise TfrawError(
+                f"the step {network.settings.step} must take (model, batch, key)"
+            ) from None
         self.count = tf.Variable(0, dtype=tf.int64, trainable=False, name="step")
         self.names = ()
         self._try()
@@ -90,7 +98,9 @@ def _require_loggable(name: Any, value: Any) -> None:
         )
     if not (tf.is_tensor(value) or isinstance(value, int | float | np.number)):
         raise TfrawError(f"the step's {name} is a {type(value).__name__}; expected one number")
-    if (shape := tf.convert_to_tensor(value).shape).rank:
+    if (tensor := tf.convert_to_tensor(value)).dtype == tf.string:
+        raise TfrawError(f"the step's {name} is text; expected one number")
+    if (shape := tensor.shape).rank:
         raise TfrawError(
             f"the step's {name} has shape {shape}; expected one number, such as a mean"
         )

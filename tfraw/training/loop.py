@@ -114,6 +114,7 @@ class Training:
 
     def _resume(self) -> Result | None:
         """Go back to the newest checkpoint. If the run is finished and whole, give its result."""
+        self.log.require_same_scalars()
         is_extended = self.settings.steps != self.folder.read_config().settings.steps
         result = None if is_extended else self.folder.read_result()
         # At step 0 there are no best weights to lose.

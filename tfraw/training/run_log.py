@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfraw.errors import TfrawError, listed
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config, LayerRow, Result, Validation
 from tfraw.tasks.task import Score
@@ -48,6 +49,15 @@ class RunLog:
             if settings.tensorboard:
                 self.board = Board(folder.path / "tensorboard", self.network)
         self._started = time.perf_counter() - (rows[-1].seconds if rows else 0)
+
+    def require_same_scalars(self) -> None:
+        """A checkpoint holds their sums so far, and their curves must go on."""
+        was, now = self.folder.read_columns(), self._columns()
+        if self.setup.settings.step and was and was != now:
+            raise TfrawError(
+                f"this run logged {listed(was, 30)}, and would now log {listed(now, 30)}; "
+                "to resume it, have the step return the same names in the same order"
+            )
 
     def seconds(self) -> float:
         return round(time.perf_counter() - self._started, 3)
@@ -123,10 +133,8 @@ class RunLog:
         return ["step", *map(self._column_of, step.names), *scores, *step.logged({}), "seconds"]
 
     def _layer_rows(self, step: int) -> list[LayerRow]:
-        rows, pairs = (
-            [],
-            zip(self.network.trainable.items(), self.runner.norms.tolist(), strict=True),
-        )
+        rows = []
+        pairs = zip(self.network.trainable.items(), self.runner.norms.tolist(), strict=True)
         for (name, variable), (gradient, ratio) in pairs:
             gradient = None if self.setup.settings.step else gradient  # it keeps them to itself
             figures = (gradient, ratio) if step else (None, None)

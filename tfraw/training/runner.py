@@ -140,7 +140,7 @@ class StepRunner:
         norms = gradient_norms
         if gradients := returned.get("gradients"):
             norms = tf.cond(with_norms, lambda: _norms(gradients), lambda: gradient_norms)
-        return LoopState(index + 1, totals + tf.stack([np.float64(1), *scalars]), norms)
+        return LoopState(index + 1, totals + tf.stack([tf.ones([], tf.float64), *scalars]), norms)
 
 
 def step_of(network: Network) -> Step:
