@@ -132,7 +132,7 @@ class _Checks:
         """A backward pass's gradients: in order, or by the reference's names for the inputs."""
         if isinstance(returned, Mapping):
             theirs = by_parameter(self.reference, *self.given[1:])
-            ours = dict(zip(theirs, self.call.given, strict=False))
+            ours: dict[Any, str] = dict(zip(theirs, self.call.given, strict=False))
             return {ours.get(name, name): each for name, each in returned.items()}
         several = returned if isinstance(returned, tuple | list) else [returned]
         for names in (self.call.inputs, self.call.tensors(), self.call.leaves, self.call.variables):
