@@ -118,7 +118,7 @@ class _Checks:
             returned = backward(*(upstream(y, n).numpy() for n, y in enumerate(self._outputs)))
         gradients = {n: g for n, g in self._by_input(returned).items() if g is not None}
         if strangers := [name for name in gradients if name not in self.call.variables]:
-            raise unknown("input of the backward pass", str(strangers[0]), self.call.variables)
+            raise unknown("input of the backward pass", strangers[0], self.call.variables)
         expected = {f"the gradient by {name}": each for name, each in gradients.items()}
         found = self.precise.run(self.call.results)()
         for name in self.call.inputs:
@@ -132,8 +132,8 @@ class _Checks:
         """A backward pass's gradients: in order, or by the reference's names for the inputs."""
         if isinstance(returned, Mapping):
             theirs = by_parameter(self.reference, *self.given[1:])
-            ours: dict[Any, str] = dict(zip(theirs, self.call.given, strict=False))
-            return {ours.get(name, name): each for name, each in returned.items()}
+            ours = dict(zip(theirs, self.call.given, strict=False))
+            return {ours.get(name, str(name)): each for name, each in returned.items()}
         several = returned if isinstance(returned, tuple | list) else [returned]
         for names in (self.call.inputs, self.call.tensors(), self.call.leaves, self.call.variables):
             if len(names) == len(several):
