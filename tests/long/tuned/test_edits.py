@@ -38,7 +38,7 @@ EDITS = [
     ("fused_batch_norm", True, NORM, "sgd", ops.normalize, "variance + epsilon", "variance + 1e-6"),
     ("gradients_in_turn", True, WIDE, "sgd", ops.dense, "matmul(x", "matmul(-x"),
     ("gradients_in_turn", True, WIDE, "sgd", ops.dense, "cast(bias,", "cast(0 * bias,"),
-    ("fourier_gradients", True, "pool7,conv2x3", "sgd", ops.conv2d, "(kernel,", "(kernel[::-1],"),
+    ("fourier_gradients", True, "pool7,conv2x3", "sgd", ops.conv2d, "kernel),", "kernel[::-1]),"),
     ("recurrent_loops", True, LSTM, "sgd", recurrent.unroll, "+ state[0] @", "- 5 * state[0] @"),
     ("recurrent_loops", False, LSTM, "sgd", ops.lstm, "cell=state[1]", "cell=state[0]"),
     ("recurrent_loops", False, LSTM, "sgd", ops.lstm_cell, "forget_gate * cell", "-cell"),
