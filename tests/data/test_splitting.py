@@ -124,3 +124,11 @@ def test_a_score_says_what_share_of_the_users_own_split_was_trained_on(command, 
     trained = command("--dataset=set.npz", "--steps=1", "--mode=eager", "--run_dir=run")
     for ran in (trained, command("evaluate", "run")):
         assert "25% of these examples were trained on" in ran.out
+
+
+def test_the_index_of_a_sample_of_sorted_rows_is_no_feature(tmp_path):
+    rows = pd.DataFrame(
+        {"noise": np.random.default_rng(0).random(100), "label": np.arange(100) // 50}
+    )
+    rows.sample(frac=0.8, random_state=0).to_csv(path := tmp_path / "sample.csv")
+    assert load_dataset(path).preprocessing.columns == ("noise",)

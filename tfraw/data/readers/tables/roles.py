@@ -48,6 +48,8 @@ def assigned(table: Table, label: list[Column], request: Request) -> Roles:
     for column in (c for c in table.columns if c not in (*label, *text, *kept, *ignored)):
         if reason := contents.why_no_data(column, is_only_input=len(table.columns) == 2):
             unused[column] = reason
+        elif _is_unnamed_index(table, column):
+            unused[column] = "an index with no name, as pandas writes it"
     columns = [column for column in table.columns if column not in unused]
     if columns and not (label and text):
         _refuse_a_spill(table, columns[-1])
@@ -68,6 +70,13 @@ def assigned(table: Table, label: list[Column], request: Request) -> Roles:
     graded = [c for c in kept if np.isinf(c.values).any() and len(c.values) <= 30]  # 0, 1, 2, 3+
     inputs = [replace(c, is_numeric=False) if c in graded else c for c in inputs]
     return Roles(contents.in_pixel_order(inputs), label, notes, kind)
+
+
+def _is_unnamed_index(table: Table, column: Column) -> bool:
+    """Its rows may have been dropped and shuffled, and still it tells where each once stood."""
+    first, second, *_ = table.columns
+    is_unnamed = table.has_header and column is first and (first.name, second.name) != ("1", "2")
+    return is_unnamed and first.name == "1" and len(first.counts()) == len(table)
 
 
 def _label(table: Table, columns: list[Column], kept: list[Column]) -> Column:
