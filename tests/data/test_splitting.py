@@ -132,3 +132,22 @@ def test_the_index_of_a_sample_of_sorted_rows_is_no_feature(tmp_path):
     )
     rows.sample(frac=0.8, random_state=0).to_csv(path := tmp_path / "sample.csv")
     assert load_dataset(path).preprocessing.columns == ("noise",)
+
+
+@pytest.mark.parametrize("features", [1, 3])
+def test_flat_sliding_windows_share_no_value_between_training_and_the_rest(features):
+    series = np.random.default_rng(0).normal(size=[200, features]).astype(np.float32)
+    x = np.array([series[start : start + 6].ravel() for start in range(190)])
+    train, *others = load_dataset((x, series[6:196, 0])).splits.values()
+    assert not any(np.isin(split.inputs, train.inputs).any() for split in others)
+
+
+@pytest.mark.parametrize("form", ["index", "day first"])
+def test_dates_that_are_no_input_still_order_the_splits(form):
+    days = pd.date_range("2020-01-01", periods=100)
+    rows = pd.DataFrame({"x": np.arange(100) + 0.5, "label": np.arange(100) % 2})
+    if form == "index":
+        dataset = load_dataset(rows.set_index(days).sample(frac=1, random_state=0))
+    else:
+        dataset = load_dataset(rows.assign(day=days.strftime("%d/%m/%Y")), ignore_columns="day")
+    assert dataset.train.inputs.max() < dataset.validation.inputs.min() < dataset.test.inputs.min()

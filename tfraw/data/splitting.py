@@ -51,12 +51,13 @@ def draw(source: Source, request: Request) -> Drawn:
     if not missing:
         return Drawn(np.zeros(len(train.labels), np.int8))
     groups = first_equal(_values_of(train.inputs))
-    is_ordered = source.kind == "sequences" or train.times is not None
+    windows = train.inputs if source.kind == "sequences" else _as_windows(train.inputs)
+    is_ordered = windows is not None or train.times is not None
     if not is_ordered or (places := _in_blocks(train, groups, missing)) is None:
         return draw_groups(source, groups, request.settings.seed)
     order = "their order" if train.times is None else "order of date"
     notes = [f"split into contiguous blocks in {order}, of which the first trains"]
-    if source.kind == "sequences" and (shared := _overlapping(train.inputs, places)):
+    if windows is not None and (shared := _overlapping(windows, places)):
         places[shared] = DROPPED
         notes.append(f"left out windows that overlap held-out ones: {len(shared):,}")
     return Drawn(places, tuple(notes))
@@ -123,6 +124,15 @@ def _in_blocks(train: Examples, groups: np.ndarray, names: list[str]) -> np.ndar
     if any(len(np.unique(labels[places == n])) < len(classes) for n in (0, SPLITS.index(names[0]))):
         places = cut(originals[labels[originals] == each] for each in classes)  # sorted by class
     return places if places.any() else None
+
+
+def _as_windows(inputs: Any) -> Any:
+    """Flat rows as [n, time, 1], if each is the one before it, moved along; otherwise None."""
+    if getattr(inputs, "ndim", None) != 2 or len(np.unique(head := inputs[:50], axis=0)) < 3:
+        return None
+    shifts = range(1, head.shape[1] // 2 + 1)
+    slides = any(np.array_equal(head[:-1, shift:], head[1:, :-shift]) for shift in shifts)
+    return rows.mapped(lambda part: part[..., None], inputs) if slides else None
 
 
 def _overlapping(windows: Any, places: np.ndarray) -> list[int]:

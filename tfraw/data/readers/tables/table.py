@@ -30,7 +30,7 @@ def read(given: Any, request: Request, sizes: dict[str, int] | None = None) -> S
     if request.asks:
         checks.require_usable(table, inputs, label, request)
     y = targets.read(table, label, inputs, request, notes)
-    times = next((c.numbers() for c in table.columns if c.is_date and c not in label), None)
+    times = _times_of(table, label, given)
     everything = Examples(_inputs_of(table, inputs, given, request), y, times)
     sizes, splits, start = sizes or {"train": len(table)}, {}, 0
     if sum(sizes.values()) != len(table):
@@ -93,6 +93,15 @@ def read_unlabelled(given: Any, request: Request) -> tuple[Any, Column | None, T
         next(iter(ids), None),
         replace(table, notes=notes),
     )
+
+
+def _times_of(table: Table, label: list[Column], given: Any) -> np.ndarray | None:
+    """The first dates. Where day and month cannot be told apart, the rows' order stands in."""
+    if dates := [column for column in table.columns if column.is_date and column not in label]:
+        return dates[0].numbers()
+    if arrays.is_frame(given) and given.index.dtype.kind == "M":
+        return np.asarray(given.index.argsort().argsort()[table.row_numbers - 1])
+    return table.row_numbers if any(map(contents.has_other_dates, table.columns)) else None
 
 
 def _inputs_of(table: Table, columns: list[Column], given: Any, request: Request) -> Any:
