@@ -222,3 +222,13 @@ def test_another_encoding_is_named_and_never_guessed(tmp_path, encoding):
 def test_python_users_are_told_what_became_of_each_column(tmp_path):
     with pytest.warns(TfrawWarning, match="(?s)left out Name: free text.*Port: 3 categories"):
         train(tmp_path, dataset=frame(), steps=1, mode="eager")
+
+
+@pytest.mark.parametrize("separator", [".", " ", "\u00a0", "\u202f", "'"])
+def test_a_decimal_mark_reads_any_thousands_separator(separator, tmp_path):
+    rows = "".join(f"3{separator}{700 + n * n},5;{'ab'[n % 2]}\n" for n in range(12))
+    (path := tmp_path / "mass.csv").write_text(f"mass;label\n{rows}", encoding="utf-8")
+    splits = load_dataset(path, decimal_mark="comma").splits.values()
+    assert sorted(x for split in splits for x in split.inputs[:, 0]) == [
+        3700.5 + n * n for n in range(12)
+    ]

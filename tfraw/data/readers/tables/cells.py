@@ -127,11 +127,12 @@ def _decimals_in(cells: pa.Array, mark: str) -> int:
 
 
 def _numbers(cells: pa.Array, is_comma: bool, has_thousands: bool) -> np.ndarray:
-    mark, separator = ",." if is_comma else ".,"
-    whole = rf"(\d+|[1-9]\d{{0,2}}(\{separator}\d{{3}})+)" if has_thousands else r"\d+"
+    mark, other = ",." if is_comma else ".,"
+    separator = f"[{other} '\u00a0\u202f]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({separator}\d{{3}})+)" if has_thousands else r"\d+"
     is_number = _matches(cells, rf"^[-+]?({whole}(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?$")
     is_missing = compute.is_in(compute.utf8_lower(cells), pa.array(MISSING))
-    plain = compute.replace_substring(cells, separator, "") if has_thousands else cells
+    plain = compute.replace_substring_regex(cells, separator, "") if has_thousands else cells
     plain = compute.replace_substring(plain, ",", ".") if is_comma else plain
     normalized = compute.if_else(is_number, plain, compute.if_else(is_missing, "nan", "inf"))
     values = normalized.cast(pa.float64()).to_numpy()
