@@ -76,7 +76,8 @@ def _is_unnamed_index(table: Table, column: Column) -> bool:
     """Its rows may have been dropped and shuffled, and still it tells where each once stood."""
     first, second, *_ = table.columns
     is_unnamed = table.has_header and column is first and (first.name, second.name) != ("1", "2")
-    return is_unnamed and first.name == "1" and len(first.counts()) == len(table)
+    is_number = first.is_numeric and not first.is_date
+    return is_unnamed and first.name == "1" and is_number and len(first.counts()) == len(table)
 
 
 def _label(table: Table, columns: list[Column], kept: list[Column]) -> Column:
