@@ -35,16 +35,14 @@ def attention(
         raise TfrawError(f"{heads} heads do not split into {key_heads} equal groups")
     q = tf.transpose(_by_head(queries, heads), [0, 2, 1, 3])  # [batch, heads, t, features / heads]
     k, v = (tf.transpose(_by_head(x, key_heads), [0, 2, 1, 3]) for x in (keys, values))
-    if key_heads < heads:
-        k, v = (tf.repeat(x, heads // key_heads, axis=1) for x in (k, v))
-    scores = tf.matmul(q / math.sqrt(q.shape[-1]), k, transpose_b=True)  # [batch, heads, t, s]
+    scores = _per_group(q / math.sqrt(q.shape[-1]), k, transpose_b=True)  # [batch, heads, t, s]
     t, s = tf.range(sizes(queries)[1])[:, None], tf.range(sizes(keys)[1])
     mask = tf.cast(s > t, scores.dtype) if causal else 0
     if lengths is not None:
         mask += tf.cast(s >= tf.cast(lengths, tf.int32)[:, None, None, None], scores.dtype)
     # Minus infinity would give a NaN where all are masked. There, this gives the mean of zeros.
     weights = tf.nn.softmax(scores - 1e30 * mask, name="weights")
-    y = tf.transpose(weights @ v, [0, 2, 1, 3])  # [batch, t, heads, features / heads]
+    y = tf.transpose(_per_group(weights, v), [0, 2, 1, 3])  # [batch, t, heads, features / heads]
     return tf.reshape(y, [*sizes(queries)[:2], heads * v.shape[-1]])
 
 
@@ -63,6 +61,16 @@ def rotary(x: tf.Tensor, heads: int = 1, start: Any = 0, base: float = 10_000) -
     angles = tf.cast(start + tf.range(sizes(x)[1]), tf.float64)[:, None, None] * rates
     cos, sin = tf.cast(tf.cos(angles), x.dtype), tf.cast(tf.sin(angles), x.dtype)
     return tf.reshape(tf.concat([a * cos - b * sin, a * sin + b * cos], axis=-1), sizes(x))
+
+
+def _per_group(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
+    """a @ b for each head of a. Those that share a head of b are stacked, so b is not copied."""
+    (batch, heads, rows, columns), groups = sizes(a), b.shape[1]
+    if heads == groups:
+        return tf.matmul(a, b, transpose_b=transpose_b)
+    stacked = tf.reshape(a, [batch, groups, heads // groups * rows, columns])
+    product = tf.matmul(stacked, b, transpose_b=transpose_b)
+    return tf.reshape(product, [batch, heads, rows, sizes(product)[3]])
 
 
 def _by_head(x: tf.Tensor, heads: int, multiple: int = 1) -> tf.Tensor:
