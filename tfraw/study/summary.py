@@ -1,8 +1,9 @@
 """A network or a function, op by op: shapes, variables, arithmetic, memory and receptive field."""
 
 import html
+import itertools
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import tensorflow as tf
 
 from tfraw.errors import TfrawError
 from tfraw.inference.run import RunLike
+from tfraw.study import folding
 from tfraw.study.computation import Computation, is_function, of_function, refuse_inputs
 from tfraw.study.graphs import costs, tracing
 from tfraw.study.graphs.operations import part_of
@@ -48,19 +50,19 @@ class Summary:
     per: str = "example"  # what the costs are for: an example, or a function's call
 
     def cells(self) -> list[tuple[str, ...]]:
-        """The table under `HEADERS`, as text."""
+        """The table under `HEADERS`, as text. Repeated blocks share one row."""
         rows = [
             (
                 row.name,
                 str(row.shape),
-                "\n".join(f"{name} {shape}" for name, shape in row.variables.items()),
+                note or "\n".join(f"{name} {shape}" for name, shape in row.variables.items()),
                 *(
                     f"{count:,}" if count else ""
                     for count in (row.parameters, row.flops, row.activation_bytes)
                 ),
                 "x".join(map(str, row.receptive_field or ())),
             )
-            for row in self.rows
+            for row, note in _folded(self.rows)
         ]
         totals = (f"{count:,}" for count in (self.parameters, self.flops, self.activation_bytes))
         return [
@@ -87,6 +89,19 @@ class Summary:
 
         body = "".join(line("td", cells) for cells in self.cells())
         return f"<table>{line('th', HEADERS)}{body}</table>"
+
+
+def _folded(rows: list[Row]) -> Iterator[tuple[Row, str]]:
+    """Each row to show, and what a row of folded blocks has in place of its variables."""
+    folds = folding.folds((row.name, (row.op, row.shape, row.parameters)) for row in rows)
+    for fold, group in itertools.groupby(rows, lambda row: folds.get(folding.block_of(row.name))):
+        members = list(group)
+        if fold is None:
+            yield from ((row, "") for row in members)
+        else:
+            costs = ("parameters", "flops", "activation_bytes")
+            sums: Any = {name: sum(getattr(row, name) for row in members) for name in costs}
+            yield replace(members[-1], name=fold.name, **sums), str(fold)
 
 
 def aligned(table: Sequence[Sequence[str]], sides: str) -> str:

@@ -5,12 +5,14 @@ import re
 import shutil
 import subprocess
 import warnings
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tfraw.errors import TfrawWarning
 from tfraw.outputs import new_file
+from tfraw.study import folding
 
 _COLOURS = {"forward": "#dbeafe", "gradient": "#fde68a", "update": "#bbf7d0"}
 _MOST_BOXES = 300  # a larger graph is drawn with a box for each name scope
@@ -32,7 +34,8 @@ class Operation:
 
 def listing(operations: list[Operation]) -> str:
     """A line for each operation, which later ones refer to by number."""
-    ordered = [each for part in _COLOURS for each in operations if each.part == part]
+    shown = _folded(operations)
+    ordered = [each for part in _COLOURS for each in shown if each.part == part]
     number = {each.name: f"%{index}" for index, each in enumerate(ordered)}
 
     def call(each: Operation) -> str:
@@ -45,7 +48,7 @@ def listing(operations: list[Operation]) -> str:
     lines = []
     for index, (each, text) in enumerate(zip(ordered, calls, strict=True)):
         if index == 0 or each.part != ordered[index - 1].part:
-            count = sum(other.part == each.part for other in ordered)
+            count = sum(other.part == each.part for other in operations)
             lines.append(f"{each.part}: {count:,} operations")
         shape = "" if each.shape is None else str(each.shape)
         lines.append(f"{text:<{width}}  {shape:<20}  {each.name}")
@@ -75,9 +78,9 @@ def write(path: Path, text: str, operations: list[Operation], definition: Any) -
 
 
 def dot(operations: list[Operation]) -> str:
-    depth = 4
+    operations, depth = _folded(operations), 4
     while len(operations) > _MOST_BOXES and depth > 0:
-        operations, depth = _merged(operations, depth), depth - 1
+        operations, depth = _by_scope(operations, depth), depth - 1
 
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)
@@ -99,25 +102,59 @@ def dot(operations: list[Operation]) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def _merged(operations: list[Operation], depth: int) -> list[Operation]:
+def _folded(operations: list[Operation]) -> list[Operation]:
+    """With one operation in place of the blocks that repeat another."""
+    groups: dict[str, tuple[str, str]] = {}
+    for part in _COLOURS:
+        own = [each for each in operations if each.part == part]
+        folds = folding.folds((each.name, (each.type, each.shape)) for each in own)
+        for each in own:
+            if fold := folds.get(folding.block_of(each.name)):
+                groups[each.name] = f"{fold.name} ({part})", f"<{fold}>"
+    merged = _merged(operations, groups)
+    # A fold reads hundreds of variables and constants. Only its tensors are of interest.
+    names, folded = {each.name for each in merged}, {name for name, _ in groups.values()}
+    return [
+        replace(
+            each, inputs=[x for x in dict.fromkeys(each.inputs) if x.partition(":")[0] in names]
+        )
+        if each.name in folded
+        else each
+        for each in merged
+    ]
+
+
+def _by_scope(operations: list[Operation], depth: int) -> list[Operation]:
     """Operations whose names start with the same `depth` scopes, as one."""
 
     def scope(each: Operation) -> str:
         scopes = each.name.removeprefix("gradient_tape/").removesuffix(f" ({each.part})").split("/")
         return re.sub(r"_\d+$", "", "/".join(scopes[:depth])) + f" ({each.part})"
 
-    group = {each.name: scope(each) for each in operations}
+    scopes = {each.name: scope(each) for each in operations}
+    sizes = Counter(scopes.values())
+    kinds = {
+        each.name: each.type if sizes[scopes[each.name]] == 1 else "..." for each in operations
+    }
+    return _merged(operations, {name: (scopes[name], kinds[name]) for name in scopes})
+
+
+def _merged(operations: list[Operation], groups: dict[str, tuple[str, str]]) -> list[Operation]:
+    """`groups` has the new name and type of each operation that joins others."""
+
+    def renamed(source: str) -> str:
+        return groups.get(source.partition(":")[0], [source])[0]
+
     merged: dict[str, Operation] = {}
     for each in operations:
-        name = group[each.name]
-        sources = (source.partition(":")[0] for source in each.inputs)
-        inputs = [group.get(source, source) for source in sources if group.get(source) != name]
-        earlier = merged.get(name)
+        name, kind = groups.get(each.name, (each.name, each.type))
+        earlier = merged.pop(name, None)  # a group stands where its last operation did
+        inputs = [source for source in map(renamed, each.inputs) if source != name]
         merged[name] = replace(
             each,
             name=name,
-            type="..." if earlier else each.type,
-            attributes={} if earlier else each.attributes,
+            type=kind,
+            attributes=each.attributes if kind == each.type else {},
             inputs=[*(earlier.inputs if earlier else ()), *inputs],
         )
     return list(merged.values())
