@@ -13,6 +13,7 @@ import numpy as np
 
 from tfraw.config.settings import Settings
 from tfraw.data import rows
+from tfraw.data.encoders.subwords import Tokenizer
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.tasks import Task
 
@@ -104,6 +105,14 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Resizing:
+    """How a published network wants its images brought to size."""
+
+    shorter_side: int | None  # scale to this, and crop the centre; unset, stretch
+    resample: int  # Pillow's number for the filter
+
+
+@dataclass(frozen=True)
 class Preprocessing:
     """How inputs and labels become numbers: fitted to the training split, then only applied.
 
@@ -124,9 +133,11 @@ class Preprocessing:
     is_digits: bool = False  # whether the images have MNIST's form
     pixel_range: tuple[float, float] | None = None  # black and white, in the training data
     pixel_source: str = "bytes"  # what that was: see `encoders.pixels`
-    black: float = 0.0  # as it is stored; white is `scale` above it
+    black: float = 0.0  # as it is stored
     planes: bool | None = False
     background: str | None = None  # behind transparency; unset, one that contrasts
+    resizing: Resizing | None = None  # unset, images are stretched, bilinearly
+    tokenizer: Tokenizer | None = None  # if there is one, `vocabulary` only shows its tokens
 
     def __post_init__(self) -> None:
         rank, dtypes = _FORMS.get(self.kind, (None, ()))
@@ -150,6 +161,11 @@ class Preprocessing:
     def is_text(self) -> bool:
         return self.kind in ("words", "characters")
 
+    @property
+    def span(self) -> float:
+        """From black to white, as images are stored."""
+        return 255.0 if self.dtype == "uint8" else self.scale[0]
+
     def encodes_like(self, other: Preprocessing) -> bool:
         """Whether stored examples mean the same to both."""
         names = (
@@ -169,16 +185,18 @@ class Preprocessing:
         """Random inputs of the right form, for work that needs no real data."""
         random, shape = np.random.default_rng(count), (count, *self.shape)
         if not self.is_text:
-            low = self.black if self.kind == "pictures" else self.mean
-            return np.asarray(low + random.uniform(size=shape) * self.scale, self.dtype)
+            is_images = self.kind == "pictures"
+            low, span = (self.black, self.span) if is_images else (self.mean, self.scale)
+            return np.asarray(low + random.uniform(size=shape) * span, self.dtype)
         ids = random.integers(1, len(self.vocabulary), shape, np.int32)
         if self.kind == "words":
             ids[1:] *= np.arange(shape[1]) < random.integers(shape[1], size=[count - 1, 1])
         return ids
 
     def dummy_split(self, count: int) -> Split:
-        outputs = np.random.default_rng(0).random([count, *self.task.output_shape], np.float32)
-        return Split(self.dummy_inputs(count), self.task.predict(outputs))
+        random, shape = np.random.default_rng(0), (1, *self.task.output_shape)
+        targets = [self.task.predict(random.random(shape, np.float32)) for _ in range(count)]
+        return Split(self.dummy_inputs(count), np.concatenate(targets))
 
 
 @dataclass(frozen=True)

@@ -45,12 +45,15 @@ def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
     return {
         **document,
         **dict.fromkeys(("decimal_mark", "step", "blocks", "heads", "byte_pairs")),
+        **dict.fromkeys(("pulled_from", "sizes")),
         **({"blocks": 3, "heads": 4} if is_gpt else {}),
         "first_format": first_format,
         "orthogonalize_all": document["optimizer"] == "muon",
         "preprocessing": {
             **data,
             "offset": [0.0],
+            "tokenizer": None,
+            "resizing": None,
             "black": data["mean"][0],
             "background": "white" if first_format == 1 else None,
         },

@@ -26,7 +26,7 @@ def fit(source: Source, task: Task, settings: Settings) -> Preprocessing:
 def encode(examples: Examples, data: Preprocessing, origin: str) -> Split:
     inputs = encode_inputs(examples.inputs, data, origin)
     if data.task.labels_are_inputs:  # from 0 for black to 1 for white
-        return Split(inputs, (data.task.encode(inputs) - data.black) / data.scale[0])
+        return Split(inputs, (data.task.encode(inputs) - data.black) / data.span)
     return Split(inputs, data.task.encode(examples.labels))
 
 

@@ -49,17 +49,18 @@ def fit(source: Source, inputs: Any, settings: Settings) -> dict[str, Any]:
 def encode(x: np.ndarray, data: Preprocessing, origin: str) -> np.ndarray:
     """[n, height, width, channels] in the run's range, type and shape."""
     black, white = _range_of(x, data, source_of(x.dtype, origin))
-    (scale,) = data.scale
+    scale = data.span
     is_stored_range = np.all(black == data.black) and np.allclose(white - black, scale, atol=0)
     if is_stored_range and x.dtype == data.dtype == "uint8":
-        return images.resized(x, data.shape)
+        return images.resized(x, data.shape, data.resizing)
     if data.pixel_source != "raw":
         _require_near_range(x, black, white)
     if is_stored_range and (x.shape[1:], data.dtype) == (data.shape, "float32"):
         return x.astype(np.float32, copy=False)
     levels = _in_bytes(x, black, white)
     if data.dtype == "uint8" or x.shape[1:] != data.shape:
-        levels = images.resized(np.rint(levels.clip(0, 255)).astype(np.uint8), data.shape)
+        as_bytes = np.rint(levels.clip(0, 255)).astype(np.uint8)
+        levels = images.resized(as_bytes, data.shape, data.resizing)
     if data.dtype == "uint8":
         return levels
     return (levels / np.float32(255) * scale + data.black).astype(np.float32, copy=False)

@@ -99,9 +99,30 @@ def encode_characters(text: str, vocabulary: Sequence[str]) -> np.ndarray:
     return np.fromiter(map(id_of.get, tokens, itertools.repeat(1)), np.int32)
 
 
+def encode_passage(text: str, data: Preprocessing, is_prompt: bool = False) -> np.ndarray:
+    """Running text for a language model, by its tokenizer or else by its vocabulary."""
+    if data.tokenizer:
+        return data.tokenizer.encode(text, is_prompt)
+    return encode_characters(text, data.vocabulary)
+
+
+def encode_text(text: str, data: Preprocessing) -> np.ndarray:
+    """One input. For a language model it is the end of the text, which `padded` then fills up."""
+    if data.kind == "words":
+        return encode_words([text], data)[0]
+    if not len(ids := encode_passage(text, data, is_prompt=True)[-data.shape[0] :]):
+        raise TfrawError("the text is empty")
+    return ids
+
+
+def padded(example: np.ndarray, data: Preprocessing) -> np.ndarray:
+    """At the network's length. No output of a language model depends on what comes after it."""
+    return np.pad(example, (0, data.shape[0] - len(example))) if data.is_text else example
+
+
 def next_character_windows(text: str, preprocessing: Preprocessing) -> Split:
     """Consecutive windows of a text; each character's target is the one after it."""
-    if len(ids := encode_characters(text, preprocessing.vocabulary)) < 2:
+    if len(ids := encode_passage(text, preprocessing)) < 2:
         raise TfrawError("the text has no next character to predict; give a longer one")
     (length,) = preprocessing.shape
     missing = -(len(ids) - 1) % length

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tfraw.data import cache, rows
-from tfraw.data.dataset import Examples, Preprocessing, Request, Source
+from tfraw.data.dataset import Examples, Preprocessing, Request, Resizing, Source
 from tfraw.data.readers import images
 from tfraw.errors import TfrawError
 
@@ -41,7 +41,9 @@ def read(splits: dict[str, Examples], request: Request, notes: list[str]) -> Sou
 
 def read_one(given: Any, data: Preprocessing, finds_digits: bool) -> np.ndarray | None:
     """A file or a Pillow image as a run's training files were read. A blank digit is None."""
-    return _image(given, data.shape, _keeps_depth(data), data.background, finds_digits)
+    return _image(
+        given, data.shape, _keeps_depth(data), data.background, data.resizing, finds_digits
+    )
 
 
 def _keeps_depth(data: Preprocessing) -> bool:
@@ -49,17 +51,22 @@ def _keeps_depth(data: Preprocessing) -> bool:
 
 
 def _image(
-    given: Any, shape: Any, keeps_depth: bool, background: str | None, finds_digits: bool
+    given: Any,
+    shape: Any,
+    keeps_depth: bool,
+    background: str | None,
+    resizing: Resizing | None,
+    finds_digits: bool,
 ) -> Any:
     side = images.SEARCHED_SIDE if finds_digits else max(shape[:2])
-    image = images.load(given, side, keeps_depth)
+    image = images.load(given, None if resizing else side, keeps_depth)
     if finds_digits and image.mode != "F":
         from tfraw.data.encoders.digits import as_mnist  # SciPy is slow to import
 
         if (digit := as_mnist(image)) is None:
             return None
         image = images.from_array(digit)
-    return images.fitted(image, shape, background or images.background_for(image))
+    return images.fitted(image, shape, background or images.background_for(image), resizing)
 
 
 def _decoded(paths: np.ndarray, shape: Any, is_deep: bool, request: Request) -> Any:
@@ -68,6 +75,7 @@ def _decoded(paths: np.ndarray, shape: Any, is_deep: bool, request: Request) -> 
     options = (
         not like or _keeps_depth(like),
         like.background if like else None,
+        like.resizing if like else None,
         request.finds_digits,
     )
 

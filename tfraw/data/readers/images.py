@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from tfraw import memory
+from tfraw.data.dataset import Resizing
 from tfraw.errors import TfrawError
 
 # Only plain raster formats: Pillow would hand some others, such as EPS, to another program.
@@ -66,10 +67,10 @@ def measure(path: Path) -> Header:
         return Header((height, width, channels), image.mode[0] in "IF")
 
 
-def load(given: Path | Image.Image, side: int, keeps_depth: bool = False) -> Image.Image:
+def load(given: Path | Image.Image, side: int | None, keeps_depth: bool = False) -> Image.Image:
     """The image upright: L, LA, RGB or RGBA; or F, unscaled. A JPEG may shrink towards `side`."""
     with _opened(given) if isinstance(given, Path) else nullcontext(given) as image:
-        if isinstance(given, Path):
+        if isinstance(given, Path) and side:
             image.draft(None, (2 * side, 2 * side))
         if (pixels := image.width * image.height) > 10_000_000:
             size = f"{given}, {image.width:,} x {image.height:,} pixels,"
@@ -103,8 +104,13 @@ def on_background(image: Image.Image, colour: str) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, colour), image.convert("RGBA"))
 
 
-def fitted(image: Image.Image, shape: Sequence[int], background: str = "white") -> np.ndarray:
-    """[height, width, channels]: on the background, and stretched to the shape."""
+def fitted(
+    image: Image.Image,
+    shape: Sequence[int],
+    background: str = "white",
+    resizing: Resizing | None = None,
+) -> np.ndarray:
+    """[height, width, channels]: on the background, and brought to the shape."""
     height, width, channels = shape
     if channels not in _MODES:
         raise TfrawError(
@@ -112,10 +118,22 @@ def fitted(image: Image.Image, shape: Sequence[int], background: str = "white") 
         )
     image = image if channels in (2, 4) else on_background(image, background)
     image = image if image.mode == "F" else image.convert(_MODES[channels])
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)
+    resizing = resizing or Resizing(None, Image.Resampling.BILINEAR)
+    if not resizing.shorter_side:
+        return np.asarray(image.resize((width, height), resizing.resample)).reshape(shape)
+    across, down = (side * resizing.shorter_side // min(image.size) for side in image.size)
+    if across * down > MOST_PIXELS:
+        raise TfrawError(f"an image of {image.width:,} x {image.height:,} is too thin; crop it")
+    left, top = (across - width) // 2, (down - height) // 2
+    centre = image.resize((across, down), resizing.resample).crop(
+        (left, top, left + width, top + height)
+    )
+    return np.asarray(centre).reshape(shape)
 
 
-def resized(images: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+def resized(
+    images: np.ndarray, shape: Sequence[int], resizing: Resizing | None = None
+) -> np.ndarray:
     """A batch of images, as bytes, in another shape."""
     if images.shape[1:] == tuple(shape):
         return images
@@ -123,7 +141,7 @@ def resized(images: np.ndarray, shape: Sequence[int]) -> np.ndarray:
         raise TfrawError(f"images of shape {list(images.shape[1:])} cannot become {list(shape)}")
     what = f"{len(images):,} images of shape {list(shape)}"
     memory.require_for_data(len(images) * math.prod(shape), what, "lower `image_size`")
-    return np.stack([fitted(from_array(image), shape) for image in images])
+    return np.stack([fitted(from_array(image), shape, resizing=resizing) for image in images])
 
 
 def from_array(image: np.ndarray) -> Image.Image:
