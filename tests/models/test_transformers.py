@@ -16,17 +16,20 @@ def drawn_gpt(blocks):
     return model, tf.constant(draw.integers(0, 9, size=[1, 15]), tf.int32)
 
 
-def step_by_step(model, ids):
+def step_by_step(model, ids, prompt=1):
     caches, steps = [KeyValueCache.empty(6, 8)] * len(model.blocks), []
-    for t in range(ids.shape[1]):
-        logits, caches = model.advance(ids[:, t : t + 1], caches)
-        steps.append(logits)
+    for new in tf.split(ids, [prompt] + [1] * (ids.shape[1] - prompt), axis=1):
+        x = model.embed(new)
+        for n, block in enumerate(model.blocks):
+            x, caches[n] = block(x, caches[n])
+        steps.append(model.head(x))
     return tf.concat(steps, axis=1)
 
 
-def test_the_cache_changes_nothing_within_the_window():
+@pytest.mark.parametrize("prompt", [1, 4])
+def test_the_cache_changes_nothing_within_the_window(prompt):
     model, ids = drawn_gpt(blocks=3)
-    assert_close(step_by_step(model, ids[:, :6]), model(ids[:, :6]), 1e-4)
+    assert_close(step_by_step(model, ids[:, :6], prompt), model(ids[:, :6]), 1e-4)
 
 
 def test_past_the_window_the_oldest_steps_are_forgotten():

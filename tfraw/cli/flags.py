@@ -11,10 +11,10 @@ from typing import Any
 
 from absl import flags
 
-from tfraw.config.settings import SWITCH, TEXT, Settings, Values
+from tfraw.config.settings import PULLED, SWITCH, TEXT, Settings, Values
 from tfraw.errors import TfrawError, unknown
 
-SETTINGS = {setting.name: setting for setting in fields(Settings)}
+SETTINGS = {setting.name: setting for setting in fields(Settings) if setting.name not in PULLED}
 # The settings that shape one training step.
 STEP_SETTINGS = (
     *("step", "batch_size", "optimizer", "momentum", "nesterov", "l1", "l2", "clip_norm"),
@@ -56,7 +56,7 @@ def with_files_read(words: list[str]) -> list[str]:
 def first_argument(words: list[str]) -> str | None:
     """The first word that is neither a flag nor the value of the flag before it."""
     switches = [name for name, each in SETTINGS.items() if each.metadata["values"] is SWITCH]
-    switches += ["json", "verbose", "resume", "as_is", "diff", "help", "h"]
+    switches += ["json", "verbose", "resume", "as_is", "diff", "chat", "help", "h"]
     for word, before in zip(words, ["", *words], strict=False):
         flag = before.lstrip("-") if before.startswith("-") else ""
         is_value = flag and "=" not in flag and not {flag, flag.removeprefix("no")} & {*switches}

@@ -40,9 +40,9 @@ def say_trained_on(share: float | None) -> None:
         say(f"{100 * share:.3g}% of these examples were trained on, which flatters the score")
 
 
-def say(text: str = "") -> None:
+def say(text: str = "", end: str = "\n") -> None:
     """Print a result."""
-    print(printable(text, keep="\n\t"), flush=True)
+    print(printable(text, keep="\n\t"), end=end, flush=True)
 
 
 def note(text: str) -> None:

@@ -77,6 +77,7 @@ WHOLE = Values(int, "a whole number from 0 to 4,294,967,295", lambda n: 0 <= n <
 POSITIVE = Values(float, "a finite number above 0", lambda x: 0 < x < math.inf)
 AMOUNT = Values(float, "a finite number, 0 or more", lambda x: 0 <= x < math.inf)
 FRACTION = Values(float, "a number from 0 up to, but not including, 1", lambda x: 0 <= x < 1)
+SHARE = Values(float, "a number above 0, and at most 1", lambda x: 0 < x <= 1)
 PAIR = Values(
     tuple,
     "two whole numbers above 0, such as 32,64 (in Python, a tuple)",
@@ -93,6 +94,7 @@ STEP = Values(
     "FILE.py:FUNCTION, or a function; for the length of the run, use `steps`",
     lambda name: is_custom(name),
 )
+SIZES = Values(dict, "the keywords of a published network's class")
 ENCODING = Values(str, "the name of a text encoding, such as cp1252", _is_encoding)
 
 
@@ -106,6 +108,7 @@ def _group(title: str) -> Callable[[Any, Values, str], Any]:
 network, data, update, augment, run = map(
     _group, ("Network", "Data", "Optimization", "Augmentation", "Run")
 )
+PULLED = ("pulled_from", "sizes")  # `pull` sets these, so they have no flags
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,11 @@ class Settings:
     blocks: int | None = network(None, DEPTH, "transformer blocks of gpt")
     heads: int | None = network(None, COUNT, "attention heads of gpt")
     init_from: str | None = network(None, TEXT, "a run whose network and weights to start from")
-    freeze: str | None = network(None, TEXT, "layers that do not learn, such as conv1,conv2")
+    freeze: str | None = network(
+        None, TEXT, "layers that do not learn, such as conv1,conv2; or none"
+    )
+    pulled_from: str | None = network(None, TEXT, "a published network, as NAME@REVISION")
+    sizes: dict[str, Any] | None = network(None, SIZES, "its sizes")
 
     task: str | None = data(None, TASK, f"what is learnt: {TASK.expected}")
     dataset: str = data("mnist", TEXT, "mnist, a file, a folder or a tensorflow-datasets name")

@@ -1,107 +1,104 @@
-"""Write text with a character model, one character at a time, in a compiled loop."""
+"""Write text with a language model."""
 
-import functools
+import itertools
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from tfraw.config.settings import AMOUNT, COUNT, WHOLE
-from tfraw.data.encoders.tokens import encode_characters
+from tfraw import memory
+from tfraw.config.settings import AMOUNT, COUNT, SHARE, WHOLE
+from tfraw.data.dataset import Preprocessing
+from tfraw.data.encoders.tokens import encode_passage
 from tfraw.errors import TfrawError, TfrawWarning, listed
+from tfraw.inference.decoding import tokens_after
 from tfraw.inference.run import RunLike, open_run
-from tfraw.models import GPT, Stack
-from tfraw.models.key_value_cache import KeyValueCache
-from tfraw.training.network import Network
+from tfraw.inference.sampling import Sampling
 
-_MOST_CHARACTERS = 10_000_000
-_CHUNK = 1000  # characters to a call of the compiled loop, which Ctrl-C cannot interrupt
-_TO_DRAW = 0  # in place of an id; it is that of padding, which no text holds
+_MOST_TOKENS, _USUAL_LENGTH = 10_000_000, 400
 
 
 def generate(
     run: RunLike,
     prompt: str = "",
-    length: int = 400,
+    length: int | None = None,
     temperature: float = 0.8,
     seed: int = 0,
     model: Any = None,
     task: Any = None,
+    *,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    chat: bool = False,
+    on_text: Callable[[str], object] = lambda _: None,
 ) -> str:
-    """The prompt and `length` more tokens. At temperature 0 each is simply the likeliest."""
-    COUNT.check("length", length)
-    AMOUNT.check("temperature", temperature)
+    """The prompt and up to `length` more tokens. At temperature 0 each is simply the likeliest.
+
+    A published model stops at its end token. With `chat`, the prompt is a message to an instruct
+    model, and the text is only the reply. `on_text` gets each piece of the text as it is written.
+    """
+    sampling = Sampling(
+        AMOUNT.check("temperature", temperature),
+        None if top_k is None else COUNT.check("top_k", top_k),
+        None if top_p is None else SHARE.check("top_p", top_p),
+    )
     WHOLE.check("seed", seed)
-    if length > _MOST_CHARACTERS:
-        raise TfrawError(f"`length` is {length:,}; the most is {_MOST_CHARACTERS:,}")
+    if length is not None and COUNT.check("length", length) > _MOST_TOKENS:
+        raise TfrawError(f"`length` is {length:,}; the most is {_MOST_TOKENS:,}")
     run = open_run(run, model, task)
-    vocabulary = run.preprocessing.vocabulary
-    if run.preprocessing.kind != "characters":
+    data = run.preprocessing
+    if data.kind != "characters":
         raise TfrawError(
-            f"{run.settings.model} reads {run.preprocessing.kind}, and cannot write; "
+            f"{run.settings.model} reads {data.kind}, and cannot write; "
             "train `model=gpt`, or use predict"
         )
-    start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
-    if unseen := sorted(set(start) - set(vocabulary)):
-        warnings.warn(
-            f"the model never saw {listed(map(repr, unseen))}", TfrawWarning, stacklevel=2
+    start = _encoded(prompt, data, chat)
+    if sizes := run.settings.sizes:
+        length = _within_context(len(start), length, sizes)
+    ids = tokens_after(run.network, start, length or _USUAL_LENGTH, sampling, seed)
+    if tokenizer := data.tokenizer:
+        pieces = tokenizer.pieces(
+            start, itertools.takewhile(lambda n: n not in tokenizer.end_ids, ids)
         )
-    given, random = encode_characters(start, vocabulary), np.random.default_rng(seed)
-    ids = np.concatenate([given, np.full(length, _TO_DRAW)], dtype=np.int32)
-    memory, write = _writer(run.network)
-    heat = tf.constant(max(temperature, 1e-30), tf.float32)
-    for first in range(0, len(ids) - 1, _CHUNK):
-        chunk = ids[first : first + _CHUNK + 1]  # it starts with the last id of the chunk before
-        padded = np.pad(chunk, (0, _CHUNK + 1 - len(chunk)))  # one shape, so one compilation
-        draws = random.random(_CHUNK, np.float32)
-        written, memory = write(padded, tf.constant(len(chunk) - 1), draws, heat, memory)
-        chunk[:] = written[: len(chunk)]
-    return prompt + "".join(vocabulary[index] for index in ids[len(given) :])
+    else:
+        pieces = (data.vocabulary[index] for index in ids)
+    text = []
+    for piece in itertools.chain([] if chat else [prompt], pieces):
+        on_text(piece)
+        text.append(piece)
+    return "".join(text)
 
 
-@functools.lru_cache(maxsize=1)  # compiling takes as long as writing ten thousand characters
-def _writer(network: Network) -> tuple[Any, Callable[..., Any]]:
-    """The memory of an empty text, and the compiled loop that goes on from a memory."""
-    empty, read = _reader(network)
-
-    def write(ids: Any, count: Any, draws: Any, temperature: Any, memory: Any) -> Any:
-        def write_one(index: tf.Tensor, ids: tf.Tensor, memory: Any) -> Any:
-            logits, memory = read(tf.gather(ids, index)[None, None], memory)
-            drawn = _drawn(logits[0, 0], temperature, tf.gather(draws, index))
-            is_next = (tf.range(_CHUNK + 1) == index + 1) & (ids == _TO_DRAW)
-            return index + 1, tf.where(is_next, drawn, ids), memory
-
-        return tf.while_loop(lambda index, *_: index < count, write_one, (0, ids, memory))[1:]
-
-    can_compile = not ("model" in network.custom or network.settings.plain)
-    return empty, tf.function(write, jit_compile=can_compile, autograph=False)
-
-
-def _drawn(logits: tf.Tensor, temperature: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
-    """Lay the probabilities end to end, and take the character on which `uniform` falls."""
-    scores = logits[2:] - tf.reduce_max(logits[2:])  # never the padding or the unknown token
-    ends = tf.cumsum(tf.exp(scores / temperature))
-    return 2 + tf.reduce_sum(tf.cast(ends[:-1] <= uniform * ends[-1], tf.int32))
+def _encoded(prompt: str, data: Preprocessing, chat: bool) -> np.ndarray:
+    """With no prompt, a text starts with the model's start token, or as a new line does."""
+    tokenizer, vocabulary = data.tokenizer, data.vocabulary
+    if chat:
+        if not (tokenizer and tokenizer.chat_template):
+            raise TfrawError(
+                "this model has no chat template; drop `chat`, or pull an instruct model"
+            )
+        if not prompt:
+            raise TfrawError("`chat` needs a `prompt` to reply to")
+        return tokenizer.encode(tokenizer.as_chat(prompt))
+    if tokenizer and not prompt and tokenizer.start_id is not None:
+        return np.array([tokenizer.start_id], np.int32)
+    if not tokenizer and (unseen := sorted(set(prompt) - set(vocabulary))):
+        warnings.warn(
+            f"the model never saw {listed(map(repr, unseen))}", TfrawWarning, stacklevel=3
+        )
+    start = prompt or ("\n" if "\n" in vocabulary else vocabulary[2])
+    return encode_passage(start, data, is_prompt=True)
 
 
-def _reader(network: Network) -> tuple[Any, Callable[..., Any]]:
-    """An empty memory, and a function from an id and the memory to logits and the next memory."""
-    model, (window,) = network.model, network.preprocessing.shape
-    if isinstance(model, GPT):
-        cache = KeyValueCache.empty(window, model.embedding.shape[1])
-        return [cache] * len(model.blocks), model.advance
-    if isinstance(model, Stack) and model.is_stateful:
-        _, states = model.advance(tf.zeros([1, 1], tf.int32), {})
-        return tf.nest.map_structure(tf.zeros_like, states), model.advance
-
-    def read_again(new: tf.Tensor, memory: Any) -> Any:
-        """Any other model shows no state, so its memory is the last window of text."""
-        text, length = memory
-        text = tf.where(length < window, text, tf.roll(text, -1, axis=1))
-        place = tf.minimum(length, window - 1)
-        text = tf.where(tf.range(window) == place, new, text)
-        return tf.gather(network(text), place[None], axis=1), (text, place + 1)
-
-    return (tf.zeros([1, window], tf.int32), tf.constant(0)), read_again
+def _within_context(given: int, length: int | None, sizes: dict[str, Any]) -> int:
+    """A published model has never seen a position beyond its context."""
+    room = sizes["context"] - given
+    if room < (length or 1):
+        way_out = f"shorten it, or set `length={room}`" if room > 0 else "shorten it"
+        raise TfrawError(
+            f"this model holds {sizes['context']:,} tokens, and the prompt has {given:,}; {way_out}"
+        )
+    weights = 4 * sizes["heads"] * given**2  # bytes; attention holds three such arrays at once
+    memory.require(3 * weights, f"a prompt of {given:,} tokens", "shorten it")
+    return length or min(room, _USUAL_LENGTH)

@@ -42,6 +42,11 @@ def small_uniform(shape: Sequence[int], key: Key, dtype: tf.DType = tf.float32) 
     return tf.random.stateless_uniform(shape, key.pair, -0.05, 0.05, dtype)
 
 
+def small_normal(shape: Sequence[int], key: Key, dtype: tf.DType = tf.float32) -> tf.Tensor:
+    """A standard deviation of 0.02, whatever the shape, as in GPT-2."""
+    return tf.random.stateless_normal(shape, key.pair, stddev=0.02, dtype=dtype)
+
+
 def orthogonal(shape: Sequence[int], key: Key, dtype: tf.DType = tf.float32) -> tf.Tensor:
     """Orthonormal rows or columns: a state multiplied by it at every step keeps its length."""
     rows, columns = math.prod(shape[:-1]), shape[-1]

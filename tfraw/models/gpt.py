@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfraw import ops
 from tfraw.layers.initializers import glorot_uniform, truncated_normal
-from tfraw.models.key_value_cache import KeyValueCache
+from tfraw.models.key_value_cache import KeyValueCache, causal_attention
 
 
 class Block(tf.Module):
@@ -28,11 +28,7 @@ class Block(tf.Module):
         q, k, v = tf.split(ops.dense(h, self.qkv_kernel), 3, axis=-1)  # each [batch, 64, 128]
         start = 0 if cache is None else cache.position
         q, k = ops.rotary(q, self.heads, start), ops.rotary(k, self.heads, start)
-        if cache is None:
-            h = ops.attention(q, k, v, self.heads, causal=True)  # [batch, 64, 128]
-        else:  # x is one new position, and the earlier positions' keys and values are kept
-            cache = cache.with_step(k, v)
-            h = ops.attention(q, cache.keys, cache.values, self.heads, lengths=cache.lengths)
+        h, cache = causal_attention(q, k, v, cache, self.heads)  # [batch, 64, 128]
         x += ops.dense(h, self.mix_kernel)
 
         h = ops.layer_norm(x, self.mlp_gamma)
@@ -54,7 +50,7 @@ class GPT(tf.Module):
         heads: int = 4,
     ) -> None:
         super().__init__()
-        key, (self.window,) = ops.Key(seed), input_shape
+        key, (self.context,), self.key_width = ops.Key(seed), input_shape, hidden
         self.embedding = tf.Variable(truncated_normal([classes, hidden], key.fold(0), dtype, 0.3))
         self.blocks = [Block(hidden, heads, key.fold(1 + n), dtype) for n in range(blocks)]
         self.output_gamma = tf.Variable(tf.ones([hidden], dtype))
@@ -63,15 +59,16 @@ class GPT(tf.Module):
     def __call__(
         self, ids: tf.Tensor, training: bool = False, key: ops.Key | None = None
     ) -> tf.Tensor:
-        logits, _ = self.advance(ids, [None] * len(self.blocks))
-        return logits
-
-    def advance(self, ids: tf.Tensor, caches: list[Any]) -> tuple[tf.Tensor, list[Any]]:
-        """The logits, and each block's cache with these positions in it, if it was given one."""
-        x, caches = ops.embedding(ids, self.embedding), list(caches)  # [batch, 64, 128]
+        x = self.embed(ids)
         for n, block in enumerate(self.blocks):
             with tf.name_scope(f"block{n + 1}"):
-                x, caches[n] = block(x, caches[n])
+                x, _ = block(x)
+        return self.head(x)
+
+    def embed(self, ids: tf.Tensor, start: Any = 0) -> tf.Tensor:
+        return ops.embedding(ids, self.embedding)  # [batch, 64, 128]
+
+    def head(self, x: tf.Tensor) -> tf.Tensor:
         with tf.name_scope("output"):
             x = ops.layer_norm(x, self.output_gamma)
-            return ops.dense(x, self.output_kernel), caches  # [batch, 64, tokens]
+            return ops.dense(x, self.output_kernel)  # [batch, 64, tokens]
