@@ -8,7 +8,7 @@ import tfraw
 from tfraw import TfrawError
 from tfraw.data.encoders.tokens import encode_characters
 from tfraw.errors import TfrawWarning
-from tfraw.inference.generate import _drawn
+from tfraw.inference.sampling import Sampling, drawn
 
 # After "ab" comes "c" or "d" by turns, so only a model that carries its state can go on.
 CORPUS = "abc abd é " * 300
@@ -60,15 +60,31 @@ def test_a_seed_repeats_and_only_real_characters_come(run):
 
 def test_the_length_of_a_chunk_changes_nothing(run, monkeypatch):
     whole = tfraw.generate(run, length=50, temperature=2.0)
-    monkeypatch.setattr("tfraw.inference.generate._CHUNK", 7)
+    monkeypatch.setattr("tfraw.inference.decoding._CHUNK", 7)
     assert tfraw.generate(run, length=50, temperature=2.0) == whole
 
 
-def test_characters_come_as_often_as_the_softmax_says():
-    logits, draws = np.float32([9, 9, 0.5, -99, 1.5, -1]), np.linspace(0, 1, 200, endpoint=False)
-    drawn = [int(_drawn(logits, 2.0, np.float32(draw))) for draw in draws]
-    expected = [0, 0, *special.softmax(logits[2:] / 2)]
-    assert np.allclose(np.bincount(drawn) / len(draws), expected, atol=1 / len(draws))
+@pytest.mark.parametrize(
+    ("top_k", "top_p", "kept"),
+    [
+        (None, None, [0, 1, 2, 3]),
+        (9, 1.0, [0, 1, 2, 3]),
+        (2, None, [0, 2]),
+        (None, 0.5, [2]),  # the probabilities are 0.32, 0, 0.53 and 0.15
+        (None, 0.6, [0, 2]),
+        (2, 0.6, [2]),  # of those two, it has 0.62
+    ],
+)
+def test_tokens_come_as_often_as_the_softmax_says(top_k, top_p, kept):
+    logits, draws = np.float32([0.5, -99, 1.5, -1]), np.arange(200, dtype=np.float32) / 200
+    tokens = [int(drawn(logits, Sampling(2.0, top_k, top_p), draw)) for draw in draws]
+    expected = np.zeros(4)
+    expected[kept] = special.softmax(logits[kept] / 2)
+    assert np.allclose(np.bincount(tokens, minlength=4) / 200, expected, atol=1 / 200)
+
+
+def test_predict_gives_the_next_character(run):
+    assert [each.label for each in tfraw.predict(run, "é abc ab", CORPUS[:42])] == ["d", "c"]
 
 
 def test_a_classifier_cannot_write(mlp_run):

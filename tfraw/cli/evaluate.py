@@ -13,6 +13,7 @@ from tfraw.config.settings import READING, SWITCH, TEXT, one_of
 
 ARGUMENTS = "RUN"
 _WIDEST_MATRIX = 30  # classes; --json has larger ones
+_LONGEST_TABLE = 500
 
 
 def define(flags: Parser) -> None:
@@ -31,15 +32,20 @@ def run(folder: str, **options: Any) -> Any:
 
 
 def show(scores: Any) -> None:
-    labels = [terminal.printable(each.label, keep="") for each in scores.classes]
+    shown = scores.classes
+    if len(shown) > _LONGEST_TABLE:
+        present = sorted((each for each in shown if each.examples), key=lambda each: -each.examples)
+        shown = present[:_WIDEST_MATRIX]
+        terminal.say(f"the commonest of {len(scores.classes):,} classes; --json has them all")
+    labels = [terminal.printable(each.label, keep="") for each in shown]
     rows = [
         (label, f"{each.examples:,}", f"{each.precision:.4f}", f"{each.recall:.4f}")
-        for label, each in zip(labels, scores.classes, strict=True)
+        for label, each in zip(labels, shown, strict=True)
     ]
     if labels:
         terminal.say_table(("class", "examples", "precision", "recall"), rows, "l")
         terminal.say()
-    if 0 < len(labels) <= _WIDEST_MATRIX:
+    if 0 < len(scores.classes) <= _WIDEST_MATRIX:
         terminal.say("confusion: a row for each true class, a column for each predicted one")
         counts = [(label, *row) for label, row in zip(labels, scores.confusion, strict=True)]
         terminal.say_table(["", *labels], counts, "l")

@@ -13,7 +13,7 @@ from typing import Any
 import tfraw
 from tfraw.cli import terminal
 from tfraw.cli.flags import Parser, with_flags
-from tfraw.config.settings import SWITCH, TEXT
+from tfraw.config.settings import COUNT, SWITCH, TEXT
 
 ARGUMENTS = "RUN INPUT..."
 
@@ -22,6 +22,7 @@ def define(flags: Parser) -> None:
     flags.add("sheet", TEXT, "save an image of what the model saw, with its top guesses")
     flags.add("submission", TEXT, "save a CSV of ids and labels, as Kaggle takes")
     flags.add("as_is", SWITCH, "only resize images; do not look for a digit in them")
+    flags.add("top", COUNT, "show this many of the likeliest classes, and not just one")
     flags.add_custom_code()
     flags.add_settings(("label_column", "encoding"))
 
@@ -33,22 +34,23 @@ def run(*arguments: str, **options: Any) -> Any:
     for name in ("sheet", "submission"):
         if name in options and os.path.exists(os.path.expanduser(options[name])):
             terminal.note(f"wrote {options[name]}")
-    return _Predictions(predictions, is_saved="submission" in options)
+    return _Predictions(predictions, is_saved="submission" in options, top=options.get("top", 1))
 
 
 class _Predictions(list[Any]):
-    def __init__(self, predictions: list[Any], is_saved: bool) -> None:
+    def __init__(self, predictions: list[Any], is_saved: bool, top: int) -> None:
         super().__init__(predictions)
-        self.is_saved = is_saved
+        self.is_saved, self.top = is_saved, top
 
 
 def show(predictions: _Predictions) -> None:
     lines = []
     for each in () if predictions.is_saved else predictions:
-        chance = "" if each.probability is None else f"\t{each.probability:.4f}"
+        guesses = list(each.guesses.items())[: predictions.top]
+        cells = [cell for label, chance in guesses for cell in (label, f"{chance:.4f}")]
         if not _failures([each]):
-            name = terminal.printable(each.input, keep="")
-            lines.append(f"{name}\t{each.error or _short(each.text, each.value)}{chance}")
+            cells = [each.input, *(cells or [each.error or _short(each.text, each.value)])]
+            lines.append("\t".join(terminal.printable(cell, keep="") for cell in cells))
     if lines:
         terminal.say("\n".join(lines))
 

@@ -54,6 +54,8 @@ class Reader:
 
     def _read(self, given: Any, name: str) -> Iterator[Item]:
         data = self.data
+        if data.kind == "characters" and not _is_prose(given):
+            raise TfrawError(f"a language model reads a text or a text file, and {name} is neither")
         if isinstance(given, Image.Image):
             yield self._image(name, given)
         elif arrays.is_frame(given) and (data.kind, given.shape) != ("sequences", data.shape):
@@ -68,7 +70,7 @@ class Reader:
         elif not isinstance(given, str | os.PathLike):
             yield from self._array(arrays.as_inputs(given))
         elif data.is_text and isinstance(given, str) and not _is_path(given):
-            yield Item(given, tokens.encode_words([given], data)[0])
+            yield Item(given, tokens.encode_text(given, data))
         elif not (path := Path(os.path.expanduser(name))).exists():
             raise TfrawError(f"there is no file or folder {name}")
         elif path.is_dir():
@@ -83,7 +85,7 @@ class Reader:
             raise TfrawError(f"predict reads arrays from Python; pass it np.load({name!r})")
         elif data.is_text and path.suffix.lower() not in _TABLES:
             text = tokens.read_file(path, self.request.settings.encoding)
-            yield Item(name, tokens.encode_words([text], data)[0], row_id=("Id", path.stem))
+            yield Item(name, tokens.encode_text(text, data), row_id=("Id", path.stem))
         else:
             yield from self._table(path, name)
 
@@ -138,6 +140,10 @@ class Reader:
         if isinstance(inputs, np.ndarray):
             inputs = arrays.in_form(inputs, self.data.kind, self.data.shape, self.data.planes)
         return encoding.encode_inputs(inputs, self.data, origin)
+
+
+def _is_prose(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike) and Path(given).suffix.lower() not in _TABLES
 
 
 def _is_named_row(given: Any) -> bool:

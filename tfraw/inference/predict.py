@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfraw.config.settings import Settings
+from tfraw.config.settings import COUNT, Settings
 from tfraw.data.dataset import Preprocessing
+from tfraw.data.encoders.tokens import padded
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference import sheets
 from tfraw.inference.inputs import BLANK, Item, Reader
-from tfraw.inference.run import RunLike, open_run
+from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.outputs import new_file
 from tfraw.tasks import Task
 
@@ -30,7 +31,7 @@ class Prediction:
     input: str
     label: str | None = None
     probability: float | None = None
-    guesses: dict[str, float] = field(default_factory=dict)  # the three likeliest classes
+    guesses: dict[str, float] = field(default_factory=dict)  # the likeliest classes
     value: float | list[float] | None = None  # of a regression; of a reconstruction, the pixels
     error: str | None = None
 
@@ -51,17 +52,18 @@ def predict(
     task: Any = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    top: int = 3,
 ) -> list[Prediction]:
     """A prediction for each image, table row, text or array row, in the order given.
 
     For a model of MNIST's digits, an image is first put into MNIST's form, unless `as_is`.
     `sheet` saves an image of what the model saw, and `submission` a CSV of ids and labels.
+    A language model predicts the token after each text. `guesses` has the `top` likeliest classes.
     """
+    COUNT.check("top", top)
     sheet, submission = sheet and sheets.new_path(sheet), submission and new_file(submission)
     run = open_run(run, model, task)
     data = run.preprocessing
-    if data.kind == "characters":
-        raise TfrawError("this run predicts characters, not classes; use generate")
     if data.kind != "pictures" and (sheet or as_is):
         raise TfrawError(f"`sheet` and `as_is` are for images, and this model reads {data.kind}")
     reader = Reader.of(data, Settings(label_column=label_column, encoding=encoding), as_is)
@@ -69,17 +71,21 @@ def predict(
     items = [item for given in flat for item in reader.items(given)]
 
     examples = [item.example for item in items if item.example is not None]
-    if data.is_text and (unread := sum(example.max() <= 1 for example in examples)):
+    if (
+        data.is_text
+        and not data.tokenizer
+        and (unread := sum(example.max() <= 1 for example in examples))
+    ):
         message = (
             f"texts with no word that the model knows: {unread:,}; their predictions mean nothing"
         )
         warnings.warn(message, TfrawWarning, stacklevel=2)
-    outputs = run.evaluator.logits(np.stack(examples)).astype(np.float64) if examples else None
+    outputs = _outputs(run, examples).astype(np.float64) if examples else None
     predicted = iter(() if outputs is None else np.asarray(run.task.postprocess(outputs)))
     predictions = [
         Prediction(item.name, error=item.problem)
         if item.example is None
-        else Prediction(item.name, **run.task.prediction(next(predicted)))
+        else Prediction(item.name, **run.task.prediction(next(predicted), top))
         for item in items
     ]
     if sheet:
@@ -88,6 +94,13 @@ def predict(
     if submission and examples:
         _write_submission(Path(submission), items, predictions, data)
     return predictions
+
+
+def _outputs(run: Run, examples: list[np.ndarray]) -> np.ndarray:
+    data, logits = run.preprocessing, run.evaluator.logits
+    if data.kind != "characters":
+        return logits(np.stack(examples))
+    return np.stack([logits(padded(ids, data)[None])[0, len(ids) - 1].copy() for ids in examples])
 
 
 def _is_list_of_inputs(given: Any) -> bool:
@@ -103,7 +116,7 @@ def _tile(item: Item, prediction: Prediction, task: Task) -> sheets.Tile:
     if (drawn := task.image_of(prediction.value)) is not None:
         return sheets.Tile(name, [item.example, drawn], [])
     lines = [f"{label[:12]}  {chance:.1%}" for label, chance in prediction.guesses.items()]
-    return sheets.Tile(name, [item.example], lines or [prediction.text])
+    return sheets.Tile(name, [item.example], lines[:3] or [prediction.text])
 
 
 def _write_submission(

@@ -1,6 +1,7 @@
 """Name a class: for each example, or for each character of a text, the one that comes next."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -77,9 +78,13 @@ class Classify(Task):
             if len(alike) == 1 and len(name) > 1:
                 index_of[name] = index_of[alike[0]]
         if strangers := [name for name in names.tolist() if name not in index_of]:
+            stem = strangers[0].casefold().removesuffix("s")
+            known = sorted(
+                self.classes, key=lambda name: stem not in re.split(r"\W+", name.casefold())
+            )
             raise TfrawError(
                 f"the data has classes that the model never learnt: {listed(strangers)}; "
-                f"it knows {listed(self.classes)}"
+                f"it knows {listed(repr(n) if ',' in n else n for n in known)}"
             )
         return np.array([index_of[name] for name in names.tolist()], np.int32)[places]
 
@@ -142,8 +147,8 @@ class Classify(Task):
         rows = map(ClassScore, self.classes, *(column.tolist() for column in columns), strict=True)
         return {"classes": list(rows), "confusion": confusion}
 
-    def prediction(self, predicted: np.ndarray) -> dict[str, Any]:
-        best = np.argsort(-predicted, kind="stable")[:3]
+    def prediction(self, predicted: np.ndarray, top: int = 3) -> dict[str, Any]:
+        best = np.argsort(-predicted, kind="stable")[:top]
         guesses = {self.classes[index]: float(predicted[index]) for index in best}
         label = self.classes[best[0]]
         return {"label": label, "probability": guesses[label], "guesses": guesses}

@@ -100,7 +100,7 @@ class Regress(Task):
             return {}
         return {"r2": float(np.mean(1 - errors / score.targets.var(0, np.float64)))}
 
-    def prediction(self, predicted: np.ndarray) -> dict[str, Any]:
+    def prediction(self, predicted: np.ndarray, top: int = 3) -> dict[str, Any]:
         return {"value": predicted.item() if len(predicted) == 1 else predicted.tolist()}
 
     def text_of(self, target: np.ndarray) -> str:

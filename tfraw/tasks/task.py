@@ -118,7 +118,7 @@ class Task(abc.ABC):
         """The fields of an `Evaluation` beside the loss and the metric."""
 
     @abc.abstractmethod
-    def prediction(self, predicted: np.ndarray) -> dict[str, Any]:
+    def prediction(self, predicted: np.ndarray, top: int = 3) -> dict[str, Any]:
         """The fields of a `Prediction`."""
 
     @abc.abstractmethod
