@@ -36,6 +36,7 @@ _MODULE_OF = {
     "predict": "inference.predict",
     "prepare": "training.setup",
     "profile": "study.profile",
+    "pull": "published.pull",
     "record": "study.record",
     "report": "study.reports.report",
     "summary": "study.summary",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from tfraw.inference.generate import generate as generate
     from tfraw.inference.predict import predict as predict
     from tfraw.inference.run import open_run as open_run
+    from tfraw.published.pull import pull as pull
     from tfraw.study.check_op import check_op as check_op
     from tfraw.study.comparisons.compare import compare as compare
     from tfraw.study.explain import explain as explain

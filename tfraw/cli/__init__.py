@@ -24,9 +24,10 @@ from tfraw.version import VERSION
 COMMANDS = {
     "train": "train a network (the default command)",
     "models": "list the networks and their recipes",
+    "pull": "write a published GPT-2, Llama or ResNet as a run",
     "evaluate": "a run's loss and metric; of classes, precision, recall and confusion",
     "predict": "a run's predictions for images, folders, tables or texts",
-    "generate": "write text with a character model",
+    "generate": "write text with a language model",
     "export": "write a run as SavedModel, TFLite, ONNX or .npz",
     "summary": "a network's shapes, parameters and costs, op by op",
     "graph": "what tf.function makes of a network, stage by stage",

@@ -82,16 +82,20 @@ def _introduce(training: Training, resuming: str) -> None:
     settings, dataset, replicas = training.settings, training.dataset, training.cluster.replicas
     data = dataset.preprocessing
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in dataset.splits.items())
+    kind = "text" if data.tokenizer else data.kind
     tokens = f", {len(data.vocabulary):,} tokens" if data.is_text else ""
     if (subset := settings.validation_examples) and subset < len(dataset.validation):
         sizes += f" (until the end, validation is on {subset:,} examples)"
     update = settings.step or f"{settings.optimizer} at {settings.learning_rate:g}"
     lines = [
         f"data: {settings.dataset}; {sizes}",
-        f"      {data.kind} of shape {list(data.shape)}{tokens}; {data.task}",
+        f"      {kind} of shape {list(data.shape)}{tokens}; {data.task}",
         *(f"      {with_flags(note)}" for note in dataset.notes),
         f"model: {settings.model}, {count_parameters(training.network.model):,} parameters",
         *([f"      --layers={settings.layers}"] if settings.layers else []),
+        *([f"       from {settings.pulled_from}"] if settings.pulled_from else []),
+        *([f"       --freeze={settings.freeze}"] if settings.freeze else []),
+        *(["       each image's features are computed once"] if training.head else []),
         f"device: {devices.described()}",
         f"training: {settings.steps:,} steps of {settings.batch_size:,}, {update}, "
         f"{settings.mode} mode{', plain' if settings.plain else ''}"

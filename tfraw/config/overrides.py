@@ -5,13 +5,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from tfraw.config.recipes import CUSTOM_NETWORK, RECIPES, layer_kinds
+from tfraw.config.recipes import CUSTOM_NETWORK, PUBLISHED, RECIPES, layer_kinds
 from tfraw.config.settings import OPTIMIZERS, Settings, check_names, is_custom, is_stand_in
 from tfraw.errors import TfrawError, unknown
 
 _FEWEST_STEPS = 300
 # A rate that suits one optimizer wrecks another, so changing the optimizer changes the default.
 _USUAL_RATE = {"sgd": 0.05, "rmsprop": 1e-3, "adam": 1e-3, "adamw": 1e-3, "muon": 3e-3}
+_RATE_OF_TRAINED_LAYERS = 1e-4  # a fresh output layer's rate would undo what they have learnt
 _SIZES = ("activation", "hidden", "filters", "blocks", "heads")
 OF_THE_BUILT_IN_STEP = {
     *("optimizer", "learning_rate", "schedule", "warmup_steps", "decay", "clip_norm", "freeze"),
@@ -90,7 +91,7 @@ def steps_of(settings: Settings, examples: int) -> int:
 
 
 def fastest_mode(settings: Settings) -> str:
-    is_slower = settings.model == "cnn" and not settings.layers
+    is_slower = settings.model in ("cnn", *PUBLISHED) and not settings.layers
     is_slower |= bool(_SLOWER_IN_XLA & layer_kinds(settings))
     may_not_compile = settings.plain or settings.is_distributed or is_custom(settings.model)
     return "graph" if is_slower or may_not_compile or settings.is_short else "xla"
@@ -100,6 +101,8 @@ def check_saved(settings: Settings) -> None:
     """Refuse settings that no run could have saved."""
     deciding = ("model", "layers", "dataset", "optimizer", "task")
     usual = resolve(**{name: getattr(settings, name) for name in deciding})
+    if (settings.model in PUBLISHED) != bool(settings.sizes):
+        raise TfrawError(f"{settings.model} cannot have `sizes={settings.sizes}`")
     for name in ("layers", *_SIZES, "mode", "steps", "validate_every"):
         is_needed = name in ("mode", "steps", "validate_every") or getattr(usual, name) is not None
         if is_needed == (getattr(settings, name) is None):
@@ -109,6 +112,8 @@ def check_saved(settings: Settings) -> None:
 def _recipe_of(model: str) -> Settings:
     if model in RECIPES:
         return RECIPES[model].settings
+    if model in PUBLISHED:
+        return PUBLISHED[model]
     if model == "stack" or is_custom(str(model)):
         return CUSTOM_NETWORK
     if str(model).endswith(".py"):
@@ -125,6 +130,8 @@ def _implied(given: dict[str, Any], recipe: Settings) -> dict[str, Any]:
         implied.update(dict.fromkeys(_SIZES))
     if given.get("dataset", "mnist") != "mnist":  # a recipe's warps were chosen for digits
         implied.update(shift=0.0, rotate=0.0, scale=0.0)
+    if recipe.freeze and given.get("freeze", recipe.freeze) != recipe.freeze:
+        implied.update(learning_rate=_RATE_OF_TRAINED_LAYERS)
     if "patience" in given:
         implied.update(validation_examples=None)
     optimizer = given.get("optimizer", recipe.optimizer)
@@ -137,7 +144,7 @@ def _check_network(given: dict[str, Any], settings: Settings, recipe: Settings) 
     model = settings.model
     if model == "stack" and not settings.layers:
         raise TfrawError("a stack needs its `layers`, such as `layers=dense128,relu`")
-    if settings.layers and is_custom(model):
+    if settings.layers and (is_custom(model) or model in PUBLISHED):
         raise TfrawError(f"`layers` does not apply to {model}, which defines its own; drop one")
     for name in _SIZES:
         if name in given and (settings.layers or getattr(recipe, name) is None):

@@ -184,6 +184,32 @@ _add(
     validation_examples=1000,
 )
 
+# How each published architecture is fine-tuned. Only `pull` can start one.
+_LANGUAGE_MODEL = Settings(
+    schedule="triangular",
+    optimizer="adamw",
+    learning_rate=1e-4,
+    clip_norm=1.0,
+    warmup_steps=20,
+    batch_size=2,
+    steps=300,
+    validate_every=50,
+    validation_examples=20,
+    checkpoint_seconds=180.0,  # one is three times the size of the weights
+)
+PUBLISHED = {
+    "gpt2": replace(_LANGUAGE_MODEL, model="gpt2"),
+    "llama": replace(_LANGUAGE_MODEL, model="llama"),
+    "resnet": Settings(
+        model="resnet",
+        freeze="stem,stages",
+        schedule="cosine",
+        optimizer="adamw",
+        batch_size=32,
+        epochs=10,
+    ),
+}
+
 # The model for each kind of data, where none is named.
 SUITED = {
     "pictures": "cnn",

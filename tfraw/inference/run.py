@@ -1,14 +1,17 @@
 """Open a run folder: its settings, its preprocessing and its trained network."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfraw.config.settings import Settings, is_stand_in
 from tfraw.data.dataset import Dataset, Preprocessing
 from tfraw.errors import TfrawError
+from tfraw.inference.frozen import frozen
 from tfraw.runs import reloading
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
@@ -48,8 +51,16 @@ class Run:
     def preprocessing(self) -> Preprocessing:
         return self.config.preprocessing
 
+    def frozen(self) -> Callable[[np.ndarray], np.ndarray]:
+        """For a ResNet, a faster `evaluator.logits`, which keeps the weights as they are now."""
+        return frozen(self.network)
+
     def dataset(self) -> Dataset:
         """The run's own data, read again and split as it was."""
+        if not self.config.has_data:
+            raise TfrawError(
+                "this network was pulled, and has no data of its own; give a `dataset`"
+            )
         if is_stand_in(self.settings.dataset):
             raise TfrawError(
                 "this run's data was passed from Python, so it cannot be read again; "

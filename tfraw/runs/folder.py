@@ -39,7 +39,7 @@ class RunFolder:
     @classmethod
     def new(cls, model: str) -> RunFolder:
         """Make the first free folder of runs/cnn-1, runs/cnn-2, ..."""
-        name = re.sub(r"\W", "", model.rpartition(":")[2])
+        name = re.sub(r"[^\w-]", "", model.rpartition(":")[2])
         RUNS.mkdir(exist_ok=True)
         numbers = itertools.count(1)
         while True:
@@ -64,9 +64,10 @@ class RunFolder:
                 f"cannot write a run into {self.path}: {error.strerror}; choose another `run_dir`"
             ) from None
 
-    def require_vacant(self) -> None:
+    def require_vacant(self, may_resume: bool = True) -> None:
         if self.path.is_dir() and {entry.name for entry in self.path.iterdir()} - {_LOCK, _PARTIAL}:
-            or_resume = ", or add `resume` to go on with that run" if self.holds_run else ""
+            can_resume = may_resume and self.holds_run
+            or_resume = ", or add `resume` to go on with that run" if can_resume else ""
             raise TfrawError(
                 f"{self.path} is not empty, and nothing is ever overwritten; "
                 f"choose another `run_dir`{or_resume}"

@@ -27,6 +27,11 @@ class Config:
     versions: Mapping[str, str]
     first_format: int = FORMAT_VERSION  # that it was begun in, whatever has resumed it since
 
+    @property
+    def has_data(self) -> bool:
+        """A network that was pulled has none."""
+        return bool(self.fingerprints)
+
     def examples(self, split: str) -> int:
         return int(self.fingerprints[split].split()[0])
 
@@ -57,7 +62,8 @@ class Config:
             for each in fields(Preprocessing)
             if each.name != "task"
         }
-        fingerprints = {name: document["fingerprints"][name] for name in SPLITS}
+        splits = () if settings.pulled_from and not settings.init_from else SPLITS
+        fingerprints = {name: document["fingerprints"][name] for name in splits}
         return cls(
             settings,
             Preprocessing(task=task, **encoding),

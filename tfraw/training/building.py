@@ -15,12 +15,14 @@ from tfraw.custom_code import load_from_file
 from tfraw.data.dataset import Preprocessing
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.layers import named_variables
+from tfraw.layers.initializers import zeros
 from tfraw.optimizers.schedules import schedule
 from tfraw.training import custom_checks, custom_model
 from tfraw.training.freezing import freeze
 from tfraw.training.network import Network
 
 _MODELS = {"logistic": models.Logistic, "mlp": models.MLP, "cnn": models.CNN, "gpt": models.GPT}
+_PUBLISHED = {"gpt2": models.GPT2, "llama": models.Llama, "resnet": models.ResNet}
 _OPTIMIZERS = {
     "sgd": optimizers.SGD,
     "rmsprop": optimizers.RMSprop,
@@ -45,8 +47,8 @@ def build_network(
         model = custom_model.build(custom["model"], data, settings.seed, dtype)
         forward = custom_model.with_layer_signature(model)
     else:
-        with tf.Graph().as_default():  # where a variable has its shape, and takes no memory yet
-            _require_memory(_built_in(settings, data, dtype))
+        if not settings.sizes:  # the size of a published network is checked where it is read
+            require_memory(without_weights(settings, data, dtype))
         forward = model = _built_in(settings, data, dtype)
     kind = custom.get("task", type(data.task))
     kind = load_from_file(kind, "task") if isinstance(kind, str) else kind
@@ -71,10 +73,26 @@ def _refuse(reason: str, *_: Any, **__: Any) -> NoReturn:
     )
 
 
+def without_weights(
+    settings: Settings, data: Preprocessing, dtype: tf.DType = tf.float32
+) -> tf.Module:
+    with tf.Graph().as_default():  # where a variable has its shape, and takes no memory yet
+        return _built_in(settings, data, dtype)
+
+
 def _built_in(settings: Settings, data: Preprocessing, dtype: tf.DType) -> tf.Module:
     outputs, seed, tokens = data.task.output_shape, settings.seed, len(data.vocabulary)
     if layers := settings.layers:
         return models.Stack(data.shape, outputs, seed, dtype, layers=layers, vocabulary=tokens)
+    if settings.sizes:  # every weight will be loaded, so none is drawn
+        try:
+            return _PUBLISHED[settings.model](
+                outputs[-1], seed, dtype, initializer=zeros, **settings.sizes
+            )
+        except (TypeError, ValueError) as error:
+            raise TfrawError(
+                f"a {settings.model} cannot have the sizes {settings.sizes}", str(error)
+            ) from None
     activation = settings.activation and getattr(ops, settings.activation)
     sizes = {name: getattr(settings, name) for name in ("filters", "hidden", "blocks", "heads")}
     options = {name: value for name, value in (sizes | {"activation": activation}).items() if value}
@@ -112,10 +130,10 @@ def memory_to_train(network: Network, forward_pass: tf.Graph) -> int:
     """In bytes, or an error if that is not free. The pass is traced for an unknown batch size."""
     shapes = [each.shape for op in forward_pass.get_operations() for each in op.outputs]
     activations = sum(math.prod(filter(None, s)) for s in shapes if s.rank and None in s)
-    return _require_memory(network.model, network.settings.batch_size * activations)
+    return require_memory(network.model, network.settings.batch_size * activations)
 
 
-def _require_memory(model: tf.Module, activations: int = 0) -> int:
+def require_memory(model: tf.Module, activations: int = 0) -> int:
     parameters = count_parameters(model)
     size = _BYTES_PER_PARAMETER * parameters + 4 * activations
     memory.require(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tfraw.config.settings import Settings, is_custom, is_stand_in
+from tfraw.config.settings import PULLED, Settings, is_custom, is_stand_in
 from tfraw.data import loading, rows
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
 from tfraw.data.encoders import pixels
@@ -15,7 +15,7 @@ from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
 from tfraw.tasks import TASKS, Task
 
-_NETWORK = ("model", "layers", "activation", "hidden", "filters", "blocks", "heads")
+_NETWORK = ("model", "layers", "activation", "hidden", "filters", "blocks", "heads", *PULLED)
 _ENCODING = ("image_size", "pixel_range", "max_length", "vocabulary_size", "byte_pairs", "inputs")
 _COLUMNS = ("text_column", "ignore_columns", "keep_columns")
 _MOST_SEEN = 0.01  # of a held-out split; real data sets hold a few copies
@@ -41,7 +41,7 @@ def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
             "another `seed` may split the same data another way, and test on examples that "
             f"{given['init_from']} was trained on; drop it"
         )
-    defaults = {name: fixed.get(name) for name in _NETWORK}
+    defaults = {name: fixed.get(name) for name in (*_NETWORK, "max_length")}
     defaults |= {"seed": old.seed, "task": None if is_custom(old.task) else old.task}
     return {name: value for name, value in (defaults | given).items() if value is not None}
 
@@ -88,7 +88,11 @@ def with_notes(dataset: Dataset, source: Config) -> Dataset:
     is_fresh = needs_new_output(source.preprocessing, data)
     notes = [f"fine-tuning, with {'a fresh' if is_fresh else 'the same'} output layer"]
     ids = dataset.train.inputs
-    if data.is_text and (share := (ids == 1).sum() / max(1, (ids > 0).sum())):
+    if (
+        data.is_text
+        and not data.tokenizer
+        and (share := (ids == 1).sum() / max(1, (ids > 0).sum()))
+    ):
         notes.append(f"{share:.1%} of the {data.kind} are not in `init_from`'s vocabulary")
         if share > (0.5 if data.kind == "words" else 0.1):
             raise TfrawError(f"{notes[-1]}; drop it, and train a new network")

@@ -14,7 +14,7 @@ def freeze(model: tf.Module, layers: str | None) -> dict[str, tf.Variable]:
     variables = named_variables(model)
     frozen = {
         id(variables[name])
-        for layer in (layers.split(",") if layers else ())
+        for layer in (layers.split(",") if layers and layers != "none" else ())
         for name in variables_of(layer.strip(), variables, "`freeze` takes layers")
     }
     for module in model.submodules if frozen else ():

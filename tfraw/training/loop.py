@@ -9,12 +9,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfraw.data.dataset import Split
+from tfraw.data.dataset import Dataset, Split
 from tfraw.errors import DamagedError, NotFiniteError, TfrawError, TfrawWarning
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.runs.records import Progress, Result, Validation
 from tfraw.tasks.task import Score
-from tfraw.training import recovery, trained
+from tfraw.training import frozen_features, recovery, trained
 from tfraw.training.building import build_network, memory_to_train
 from tfraw.training.checkpointer import Checkpointer
 from tfraw.training.diagnosis import is_finite
@@ -50,8 +50,10 @@ class Training:
         with self.cluster.scope():
             data = self.dataset.preprocessing
             self.network = build_network(self.settings, data, setup.custom, will_train=True)
-            self.runner = StepRunner(self.network, self.cluster)
-        self.evaluator = Evaluator(self.network)
+            self.head = frozen_features.head_of(self.network)  # if there is one, it alone runs
+            self.runner = StepRunner(self.head or self.network, self.cluster)
+        self.evaluator = Evaluator(self.runner.network)
+        self._features: Dataset | None = None
         may_not_trace = self.settings.mode == "eager" and "model" in setup.custom
         if self.settings.patience and not self.network.is_scored:
             raise TfrawError(f"{self.settings.model} has no validation score; drop `patience`")
@@ -77,7 +79,7 @@ class Training:
 
     def __iter__(self) -> Iterator[Progress | Validation]:
         # The guard saves on Ctrl-C, and explains a NaN.
-        with recovery.guarded(self.checkpointer, self.dataset) as stop_if_asked:
+        with recovery.guarded(self.checkpointer, self._examples) as stop_if_asked:
             result = self._resume() if self.setup.resumes else None  # it may have finished
             if not result:
                 self._start()
@@ -93,10 +95,9 @@ class Training:
         last_step, every = self.settings.steps, self.settings.validate_every
         assert last_step  # `prepare` has worked both out
         assert every
-        batches = runner.batches(self.dataset.train)
+        yield Progress(step := runner.step)
+        batches = runner.batches(self._examples(stop_if_asked).train)
         while True:
-            yield Progress(step := runner.step)
-
             # Validate, and save. Both come first, so that step 0 shows the untrained network.
             if (step % every == 0 or step == last_step) and step != checkpointer.validated_step:
                 yield self._validate(stop_if_asked)
@@ -110,7 +111,14 @@ class Training:
             until_validation = min(every - step % every, last_step - step)
             steps = runner.chunk(until_validation)
             runner.run(batches, steps, with_norms=until_validation == 1)  # for layers.csv
+            yield Progress(step := runner.step)
         checkpointer.save()
+
+    def _examples(self, stop_if_asked: Callable[[], None] = lambda: None) -> Dataset:
+        """The data as the runner's network takes it. The weights must be in place by now."""
+        if self.head and not self._features:
+            self._features = frozen_features.features_of(self.dataset, self.network, stop_if_asked)
+        return self._features or self.dataset
 
     def _resume(self) -> Result | None:
         """Go back to the newest checkpoint. If the run is finished and whole, give its result."""
@@ -121,7 +129,7 @@ class Training:
         if self.early_stopping and any(self.checkpointer.checkpoints.steps()):
             try:
                 self.early_stopping.resume(
-                    lambda: self.evaluator.score(self.dataset.validation),
+                    lambda: self.evaluator.score(self._examples().validation),
                     result.best_step if result else None,
                 )
             except DamagedError as error:
@@ -138,7 +146,7 @@ class Training:
             trained.copy_weights(RunFolder(self.settings.init_from), self.network)
 
     def _validate(self, stop_if_asked: Callable[[], None]) -> Validation:
-        examples = self.dataset.validation.sample(self.settings.validation_examples)
+        examples = self._examples().validation.sample(self.settings.validation_examples)
         score = self._score(examples, stop_if_asked)
         if not (is_finite(self.network) and math.isfinite(score.loss if score else 0)):
             raise NotFiniteError
@@ -157,8 +165,8 @@ class Training:
         seconds, best_step = self.log.seconds(), None
         if self.early_stopping:
             self.early_stopping.checkpoints.restore(best_step := self.early_stopping.best_step)
-        validation = self._score(self.dataset.validation, stop_if_asked)
-        test = self._score(self.dataset.test, stop_if_asked)
+        validation = self._score(self._examples().validation, stop_if_asked)
+        test = self._score(self._examples().test, stop_if_asked)
         return self.log.finish(validation, test, seconds, best_step)
 
     def _score(self, split: Split, stop_if_asked: Callable[[], None]) -> Score | None:

@@ -13,7 +13,9 @@ from tfraw.training.runner import StepRunner
 
 
 @contextmanager
-def guarded(checkpointer: Checkpointer, dataset: Dataset) -> Iterator[Callable[..., None]]:
+def guarded(
+    checkpointer: Checkpointer, dataset: Callable[[], Dataset]
+) -> Iterator[Callable[..., None]]:
     """Lock the run's folder, and give a function that saves and stops if a signal has come."""
     runner, folder, cluster = checkpointer.runner, checkpointer.folder, checkpointer.runner.cluster
 
@@ -33,7 +35,7 @@ def guarded(checkpointer: Checkpointer, dataset: Dataset) -> Iterator[Callable[.
         try:
             yield stop_if_asked
         except NotFiniteError:
-            raise _replay(checkpointer, dataset) from None
+            raise _replay(checkpointer, dataset()) from None
 
 
 def _replay(checkpointer: Checkpointer, dataset: Dataset) -> DivergedError:

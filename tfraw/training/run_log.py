@@ -19,6 +19,15 @@ from tfraw.training.tensorboard import Board
 from tfraw.version import VERSION
 
 
+def versions() -> dict[str, str]:
+    return {
+        "tfraw": VERSION,
+        "tensorflow": tf.__version__,
+        "numpy": np.__version__,
+        "python": platform.python_version(),
+    }
+
+
 class RunLog:
     """Only the chief writes."""
 
@@ -34,13 +43,7 @@ class RunLog:
         if self.runner.cluster.is_chief:
             if not self.setup.resumes:
                 folder.require_vacant()  # again, now that no other process can slip in
-            versions = {
-                "tfraw": VERSION,
-                "tensorflow": tf.__version__,
-                "numpy": np.__version__,
-                "python": platform.python_version(),
-            }
-            config = Config(settings, dataset.preprocessing, dataset.fingerprints, versions)
+            config = Config(settings, dataset.preprocessing, dataset.fingerprints, versions())
             folder.restart(config, validated_step, self._columns())
             if self.runner.step == 0:
                 folder.write_splits(dataset.places)

@@ -24,11 +24,12 @@ class Evaluator:
     def __init__(self, network: Network) -> None:
         self.network, settings, data = network, network.settings, network.preprocessing
         # Large enough to hide the cost of a call, small enough for activations to stay in cache.
-        self.batch_size = max(
-            2, min(256, 200_000 // math.prod(data.shape), 8 * settings.batch_size)
-        )
+        room = 1_250_000 if settings.sizes else 200_000  # large kernels are costly to read, too
+        fitting = room // math.prod(data.shape), 10_000_000 // math.prod(data.task.output_shape)
+        self.batch_size = max(2, min(256, *fitting, 8 * settings.batch_size))
+        # For a published network, the probe would take longer than the rest of opening it.
         probe = Probe(data.dummy_inputs(2), self.logits, settings.precision)
-        self.probe = probe if network.is_scored else None
+        self.probe = probe if network.is_scored and not settings.sizes else None
         is_plain = settings.plain or settings.mode == "eager"
         self._can_compile = not (is_plain or "model" in network.custom or data.is_text)
         self._lone_calls = 0

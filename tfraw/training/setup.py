@@ -13,7 +13,15 @@ from typing import Any
 from tfraw import extras
 from tfraw.config import recipes
 from tfraw.config.overrides import complete, for_trained_weights, names_a_network, resolve, steps_of
-from tfraw.config.settings import STEP, Settings, check_names, is_custom, is_stand_in, stand_in
+from tfraw.config.settings import (
+    PULLED,
+    STEP,
+    Settings,
+    check_names,
+    is_custom,
+    is_stand_in,
+    stand_in,
+)
 from tfraw.custom_code import load_from_file
 from tfraw.data import loading
 from tfraw.data.dataset import Dataset, Preprocessing
@@ -60,6 +68,11 @@ def new_run(given: dict[str, Any], custom: dict[str, Any]) -> Setup:
     source = RunFolder(given["init_from"]).read_config() if "init_from" in given else None
     if source:
         given = fine_tuning.inherited(source, given)
+    elif given.get("model") in recipes.PUBLISHED or set(PULLED) & set(given):
+        raise TfrawError(
+            "a published network comes from pull, as in: pull openai-community/gpt2. Then name "
+            "the run that it writes, or train on with `init_from`"
+        )
     settings = resolve(**given) if names_a_network(given) else None
     like = source.preprocessing if source else None
     load = functools.partial(fine_tuning.load, like=like) if like else loading.load
@@ -81,6 +94,8 @@ def new_run(given: dict[str, Any], custom: dict[str, Any]) -> Setup:
 
 def _resumed_run(folder: RunFolder, given: dict[str, Any], custom: dict[str, Any]) -> Setup:
     config = folder.read_config()
+    if not config.has_data:
+        raise TfrawError(f"this network was pulled; to train it, use `init_from={folder.path}`")
     settings = resuming.resumed_settings(config.settings, given)
     _require_writable(folder, settings.strategy, is_new=False)
     require_custom_code(config.settings, custom)
@@ -179,7 +194,9 @@ def _require_suitable(settings: Settings, data: Preprocessing) -> None:
         raise TfrawError(
             f"`shift={settings.shift:g}` can move an image out of its {side} pixels; lower it"
         )
-    if settings.layers or is_custom(settings.model):  # building it finds any mismatch
+    if settings.sizes and data.task.labels_are_inputs:
+        raise TfrawError(f"{settings.model} cannot draw an image; drop `task`")
+    if settings.layers or settings.sizes or is_custom(settings.model):  # building finds a mismatch
         return
     reads_text = bool(recipes.RECIPES[settings.model].reads)
     if data.is_text != reads_text or (settings.filters and len(data.shape) != 3):

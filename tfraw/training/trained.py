@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from tfraw import memory
 from tfraw.errors import DamagedError, TfrawError, TfrawWarning
 from tfraw.runs.checkpoints import Checkpoints
 from tfraw.runs.folder import RunFolder
@@ -17,12 +18,20 @@ from tfraw.training.scoring import Evaluator
 
 def load(folder: RunFolder, config: Config, custom: Mapping[str, Any]) -> tuple[Evaluator, int]:
     """And the step of its weights: the best under `patience`, or else the latest."""
+    if config.settings.sizes:
+        memory.require(_size_of(folder), f"opening {folder.path}", "use a smaller network")
     evaluator = Evaluator(build_network(config.settings, config.preprocessing, custom))
     step = restore(folder, checkpoints_of(folder, evaluator))
     if not folder.read_result():
         message = f"{folder.path} has not finished; these are the weights of step {step:,}"
         warnings.warn(message, TfrawWarning, stacklevel=3)
     return evaluator, step
+
+
+def _size_of(folder: RunFolder) -> int:
+    """In bytes: the weights of a finished run, as they are built and as they are read."""
+    result = folder.read_result()
+    return 8 * result.parameters if result else 0
 
 
 def checkpoints_of(folder: RunFolder, evaluator: Evaluator) -> Checkpoints:
