@@ -17,6 +17,7 @@ from tfraw.study.computation import Computation, is_function, of_function, of_ne
 from tfraw.study.graphs import protos
 from tfraw.study.graphs.kernels import Kernel, kernels_of, xla_origins
 from tfraw.study.loaded_model import LoadedModel, load_model
+from tfraw.training.building import require_memory
 from tfraw.training.runner import Batches, StepRunner, pace
 
 _MODES: dict[str, dict[str, Any]] = {
@@ -95,7 +96,10 @@ def _profile_function(computation: Computation) -> Profile:
 
 def _profile_network(loaded: LoadedModel) -> Profile:
     settings = loaded.network.settings
-    examples = loaded.examples(4096)
+    data = loaded.network.preprocessing
+    require_memory(loaded.network.model)
+    fitting = 20_000_000 // max(math.prod(data.shape), math.prod(data.task.output_shape))
+    examples = loaded.examples(max(settings.batch_size, min(4096, fitting)))
 
     def timed(name: str, **changes: Any) -> tuple[StepRunner, Batches, Mode]:
         network = loaded.network.with_settings(strategy="one_device", learning_rate=1e-9, **changes)

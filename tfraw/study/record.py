@@ -40,7 +40,7 @@ def record(
     """
     loaded = load_model(run, settings)
     if inputs is None:
-        examples = loaded.examples(8)
+        examples = loaded.examples(2 if loaded.network.settings.sizes else 8)
         inputs, targets = examples.inputs, examples.targets
     return record_batch(loaded, np.asarray(inputs), targets, training, inside)
 

@@ -28,7 +28,7 @@ class Working:
 
 
 class Arithmetic:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, batch_size: int) -> None:
         network = network.with_settings(precision="float32")
         self.kernels: dict[str, tf.Operation] = {}  # the one that does each op's work
 
@@ -43,12 +43,13 @@ class Arithmetic:
             return found
 
         with tracing.in_full_view():
-            self._operands = traced(operands).get_concrete_function(network.input_spec(1))
+            self._operands = traced(operands).get_concrete_function(network.input_spec(batch_size))
 
-    def of(self, example: np.ndarray, name: str, index: tuple[int, ...]) -> Working:
+    def of(self, batch: np.ndarray, name: str, index: tuple[int, ...]) -> Working:
+        """Of the batch's first example."""
         if name not in self.kernels:
             raise TfrawError("only a convolution, a pool, a dense layer or the softmax opens")
-        found = self._operands(tf.constant(example[None]))[name]
+        found = self._operands(tf.constant(batch))[name]
         output, inputs, bias = tf.nest.map_structure(np.asarray, found)
         if len(index) != output.ndim - 1 or not all(
             0 <= i < n for i, n in zip(index, output.shape[1:], strict=True)

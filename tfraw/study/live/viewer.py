@@ -37,6 +37,7 @@ class Question:
     cells: list[str] | None = None
     row: Place | None = None  # of the validation examples
     target: Place | None = None  # a class, to see the gradients of its loss
+    block: str | None = None  # of those that repeat, the one to show
     op: str = ""  # whose number to open: the one at `index`, or at a `point` of its image
     index: tuple[int, ...] = ()
     point: tuple[Fraction, Fraction] | None = None
@@ -47,6 +48,8 @@ class Viewer:
         self.run, self.data = run, run.preprocessing
         self.checkpoints = trained.checkpoints_of(run.folder, run.evaluator)
         self.saved_steps: list[int] = []
+        # With AVX2, oneDNN can take hundreds of times longer over one image than over two.
+        self.copies = 2 if self.data.kind == "pictures" else 1
         self.reader = Reader.of(self.data, Settings())
         self.examples: Split | None = None
         try:
@@ -54,11 +57,11 @@ class Viewer:
             self.examples = split.take(run.task.mask(run.task.final(split.targets))) or None
         except TfrawError:  # the page then takes only the user's own inputs
             pass
-        specs = [run.network.input_spec(1), *[tf.TensorSpec([], tf.int32)] * 2]
+        specs = [run.network.input_spec(self.copies), *[tf.TensorSpec([], tf.int32)] * 2]
         self.record = record.recorder(run.network, _objective, specs, inside=findings.INNER)
-        self.arithmetic = arithmetic.Arithmetic(run.network)
+        self.arithmetic = arithmetic.Arithmetic(run.network, self.copies)
         self._logits(self.data.dummy_inputs(1)[0])  # the first call of each is the slow one
-        self.record(self.data.dummy_inputs(1), 0, -1)
+        self.record(self.data.dummy_inputs(self.copies), 0, -1)
 
     def follow(self) -> None:
         """Take the run's newest weights."""
@@ -93,17 +96,19 @@ class Viewer:
         label = None
         if question.row is not None and self.examples:
             label = self.run.task.final(self.examples.targets)[question.row]
-        recorded = self.record(x[None], (length or 1) - 1, target)
+        recorded = self.record(self._batch(x, self.copies), (length or 1) - 1, target)
         outer = {n: each for n, each in recorded.items() if not re.search(findings.INNER, n)}
         example = findings.example_of(self.run, x, predicted, label)
         walkthrough = findings.walkthrough_of(
-            example, predicted, outer, 0, 1, self.data, target >= 0
+            example, predicted, outer, 0, self.copies, self.data, target >= 0, question.block
         )
         return {
             "walkthrough": walkthrough,
             "is_backwards": target >= 0,
             "gates": findings.gates_of(recorded, length),
-            "attention": findings.attention_of(recorded, length),
+            "attention": findings.attention_of(
+                recorded, length, findings.folds_of(outer, question.block)
+            ),
             "opens": self.arithmetic.kernels if target < 0 else (),
             "likeliest": np.argsort(-predicted, kind="stable")[:5].tolist(),
         }
@@ -115,29 +120,29 @@ class Viewer:
             working = arithmetic.of_softmax(self._logits(x), index[0])
         else:
             if question.point and name in self.arithmetic.kernels:
-                output = self.record(x[None], 0, -1)[name].output[0]
+                output = self.record(self._batch(x, self.copies), 0, -1)[name].output[0]
                 index = figures.index_at(output[: self._length(x)].shape, *question.point)
-            working = self.arithmetic.of(x, name, index)
+            working = self.arithmetic.of(self._batch(x, self.copies), name, index)
         image = figures.of_pixels(x) if working.field and x.ndim == 3 else None
         return {"name": name, "index": list(index), "working": working, "image": image}
 
     def _length(self, x: np.ndarray) -> int | None:
-        return max(1, int(np.count_nonzero(x))) if self.data.is_text else None
+        return max(1, len(findings.tokens_of(x, self.data))) if self.data.is_text else None
+
+    def _batch(self, x: np.ndarray, copies: int) -> np.ndarray:
+        return np.stack([tokens.padded(x, self.data)] * copies)
 
     def _logits(self, x: np.ndarray) -> np.ndarray:
         """As `predict` gets them. Two copies never make the evaluator pause to compile."""
-        logits = self.run.evaluator.logits(np.stack([x, x]))[0]
+        logits = self.run.evaluator.logits(self._batch(x, 2))[0]
         return logits[(self._length(x) or 1) - 1] if logits.ndim == 2 else logits
 
     def _encoded(self, question: Question) -> np.ndarray:
         data = self.data
         if question.row is not None and self.examples and question.row < len(self.examples):
             return self.examples.inputs[question.row]
-        if question.text and data.kind == "words":
-            return tokens.encode_words([question.text], data)[0]
-        if question.text and data.kind == "characters":
-            ids = tokens.encode_characters(question.text, data.vocabulary)[-data.shape[0] :]
-            return np.pad(ids, (0, data.shape[0] - len(ids)))
+        if question.text and data.is_text:
+            return tokens.encode_text(question.text, data)
         if question.cells and data.kind == "features":
             return self._read(_as_row(question.cells, data), "")
         if question.image is not None:
@@ -170,6 +175,6 @@ def _as_row(cells: list[str], data: Preprocessing) -> np.ndarray:
 
 def _objective(outputs: tf.Tensor, step: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
     """The loss if `target` were the label, or with none the top score."""
-    last = outputs[:, step] if len(outputs.shape) == 3 else outputs
+    last = outputs[:1, step] if len(outputs.shape) == 3 else outputs[:1]
     loss = ops.sparse_cross_entropy(last, tf.maximum(target, 0)[None])[0]
     return tf.where(target < 0, tf.reduce_max(last), loss)

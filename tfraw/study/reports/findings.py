@@ -2,19 +2,22 @@
 
 import math
 import re
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfraw.data.dataset import Preprocessing, Split
+from tfraw.data.dataset import PADDING, Preprocessing, Split
 from tfraw.data.encoders import features
 from tfraw.inference.run import Run
+from tfraw.study import folding
 from tfraw.study.loaded_model import LoadedModel
 from tfraw.study.record import Recorded, record_batch
 from tfraw.study.reports import figures
 
 _SHOWN, _FOLLOWED, _RECORDED, _COLUMNS = 12, 8, 200, 40
+_MOST_OPS, _MOST_ATTENTIONS = 100, 6
 _GATES = ("input_gate", "forget_gate", "output_gate", "update_gate", "reset_gate")
 INNER = rf"unroll/(gates(_\d+)?|(lstm|gru)_cell(_\d+)?/({'|'.join(_GATES)}))$|/weights$"
 _CAN_STALL = ("relu", "sigmoid", "tanh")
@@ -32,12 +35,19 @@ class Example:
     reconstruction: str | None
 
 
+class OpOutput(NamedTuple):
+    name: str
+    shape: list[int]
+    image: str
+    fold: folding.Fold | None  # if the row stands for repeated blocks, and shows the last output
+
+
 @dataclass(frozen=True)
 class Walkthrough:
     """One example, followed through the network."""
 
     example: Example
-    op_outputs: list[tuple[str, list[int], str]]  # an op's name, its output's shape, and its image
+    op_outputs: list[OpOutput]
     probabilities: list[tuple[str, float]]
     saliency_image: str | None
     saliency: list[tuple[str, float]]  # of tokens or features, from 0 to 1
@@ -132,17 +142,34 @@ def gates_of(recorded: dict[str, Recorded], length: int | None) -> list[tuple[st
     return [(name, figures.gate(steps[0, :length])) for name, steps in gates.items()]
 
 
-def attention_of(recorded: dict[str, Recorded], length: int | None) -> list[tuple[str, list[str]]]:
-    return [
-        (name.removesuffix("/weights"), figures.heads(each.output[0, :, :length, :length]))
+def attention_of(
+    recorded: dict[str, Recorded], length: int | None, hidden: Container[str | None] = ()
+) -> list[tuple[str, list[str]]]:
+    """Of the layers outside the `hidden` blocks. Of many, a few from all along the network."""
+    names = [
+        name
         for name, each in recorded.items()
         if name.endswith("/weights") and each.output.ndim == 4
+        if folding.block_of(name) not in hidden
     ]
+    return [
+        (
+            name.removesuffix("/weights"),
+            figures.heads(recorded[name].output[0, :, :length, :length]),
+        )
+        for name in names[:: math.ceil(len(names) / _MOST_ATTENTIONS) or 1]
+    ]
+
+
+def folds_of(recorded: dict[str, Recorded], shown: str | None) -> dict[str | None, folding.Fold]:
+    forms = ((name, (each.op, each.output.shape)) for name, each in recorded.items())
+    return folding.folds(forms, shown)
 
 
 def tokens_of(inputs: np.ndarray, data: Preprocessing) -> list[str]:
     gap = " " * (data.kind == "words")
-    return [data.vocabulary[index] + gap for index in inputs if index] if data.is_text else []
+    tokens = [data.vocabulary[index] for index in inputs] if data.is_text else []
+    return [token + gap for token in tokens if token != PADDING]
 
 
 def visible(label: str) -> str:
@@ -157,26 +184,26 @@ def walkthrough_of(
     batch: int,
     data: Preprocessing,
     backwards: bool = False,
+    shown: str | None = None,
 ) -> Walkthrough:
-    """Each op's output, or if `backwards` its gradient."""
+    """Each op's output, or if `backwards` its gradient. Of repeated blocks, one is `shown`."""
     own = {
         name: each
         for name, each in recorded.items()
         if each.output.shape[:1] == (batch,) and each.output.ndim > 1
     }
     steps = max(1, len(example.tokens)) if data.is_text else None
-    outputs = {
-        name: (each.gradient if backwards else each.output)[row]
-        for name, each in own.items()
-        if each.op not in _UNSHOWN
-    }
+    folds, rows = folds_of(own, shown), {}
+    for name, each in own.items():
+        fold = folds.get(folding.block_of(name))
+        if each.op not in _UNSHOWN:
+            rows[fold.name if fold else name] = (
+                (each.gradient if backwards else each.output)[row],
+                fold,
+            )
     op_outputs = [
-        (
-            name,
-            list(output.shape),
-            figures.activations(output[:steps] if output.ndim == 2 else output),
-        )
-        for name, output in list(outputs.items())[:40]
+        OpOutput(name, list(x.shape), figures.activations(x[:steps] if x.ndim == 2 else x), fold)
+        for name, (x, fold) in list(rows.items())[:_MOST_OPS]
     ]
     # The first op gives the scaled input, or the embedded tokens.
     first = next(iter(own.values()))

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfraw.config import recipes
 from tfraw.config.overrides import OF_THE_BUILT_IN_STEP, fastest_mode, resolve
-from tfraw.config.settings import Settings, as_flag
+from tfraw.config.settings import PULLED, Settings, as_flag
 from tfraw.errors import TfrawError
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.study import curves, summary
@@ -82,7 +82,11 @@ def templates(*more: jinja2.BaseLoader) -> jinja2.Environment:
 
 def command_of(settings: Settings) -> str:
     """The shortest command that trains the same run again."""
-    values = asdict(settings)
+    if settings.pulled_from and not settings.init_from:
+        name, _, revision = settings.pulled_from.rpartition("@")
+        options = [] if revision == "local" else [f"--revision={revision}"]
+        return shlex.join(["python", "main.py", "pull", name, *options])
+    values = {name: value for name, value in asdict(settings).items() if name not in PULLED}
     if settings.task in ("classify", "next_token"):
         del values["task"]  # it follows from the data and the model
     if settings.epochs:

@@ -5,6 +5,7 @@ const STOPPED = "The server has stopped; run live again.";
 const say = (words) => (byId("message").textContent = words);
 let input = {};
 let shownStep = null;
+let block = null; // which of the repeated blocks is unfolded
 
 async function ask(path, question = {}) {
   const headers = { "Content-Type": "application/json" };
@@ -27,12 +28,23 @@ async function show(newInput = input) {
   while (isOutdated) {
     isOutdated = false;
     const target = byId("target")?.value;
-    const answer = await ask("/flow", { ...input, target: target ? Number(target) : null });
+    const answer = await ask("/flow", { ...input, block, target: target ? Number(target) : null });
     byId("flow").innerHTML = answer.html ?? "";
     say(answer.error ?? "");
+    if (byId("target")?.dataset.grows) offerLikeliest();
   }
   isAsking = false;
   document.dispatchEvent(new Event("answered"));
+}
+
+// A vocabulary is too long for a menu, so the menu has the tokens that are predicted.
+function offerLikeliest() {
+  const menu = byId("target");
+  for (const option of [...menu.options].slice(1)) if (!option.selected) option.remove();
+  for (const { dataset, firstChild } of document.querySelectorAll("#answer button")) {
+    const words = `the gradient, if it were ${firstChild.textContent}`;
+    if (dataset.index !== menu.value) menu.add(new Option(words, dataset.index));
+  }
 }
 
 async function pick(what) {
@@ -112,7 +124,10 @@ async function follow() {
 byId("flow").onclick = (event) => {
   const { op, index } = event.target.closest("[data-op]")?.dataset ?? {};
   if (index) open(op, { index: [Number(index)] });
-  else if (event.target.matches(".stop:has(form) > img")) {
+  else if (event.target.dataset.block) {
+    block = event.target.dataset.block;
+    show();
+  } else if (event.target.matches(".stop:has(form) > img")) {
     const box = event.target.getBoundingClientRect();
     const point = [(event.clientX - box.x) / box.width, (event.clientY - box.y) / box.height];
     open(op, { point: point.map((share) => Math.min(Math.max(share, 0), 0.9999)) });
@@ -123,7 +138,7 @@ byId("flow").onsubmit = (event) => {
   const index = (event.target[0].value.match(/-?\d+/g) ?? []).map(Number);
   open(event.target.closest("[data-op]").dataset.op, { index });
 };
-for (const what of ["example", "mistake"]) byId(what).onclick = () => pick(what);
+for (const what of ["example", "mistake"]) byId(what)?.addEventListener("click", () => pick(what));
 for (const cell of cells) cell.oninput = () => show({ cells: cells.map((each) => each.value) });
 byId("target")?.addEventListener("change", () => show());
 byId("text")?.addEventListener("input", (event) => show({ text: event.target.value }));
@@ -136,5 +151,5 @@ if (byId("file")) {
     upload(event.dataTransfer.files[0]);
   };
 }
-pick("example");
-follow();
+if (byId("example")) pick("example");
+if (byId("curves")) follow();
