@@ -7,7 +7,7 @@ FLAGS ?= --model=cnn --steps=10000
 PYTEST = $(BIN)/python -m pytest
 
 .PHONY: run test lint test-examples test-exports test-browser test-workers test-faults \
-	test-long test-installs accuracy benchmark clean
+	test-long test-published test-installs accuracy benchmark clean
 
 run: $(VENV)/with-core
 	$(BIN)/python main.py $(FLAGS)
@@ -41,6 +41,9 @@ test-workers: $(VENV)/with-dev
 test-faults: $(VENV)/with-dev
 	$(PYTEST) -s tests/slow/test_faults.py
 
+test-published: $(VENV)/with-dev $(VENV)/transformers
+	TRANSFORMERS_PYTHON=$(VENV)/transformers/bin/python $(PYTEST) tests/slow/test_published.py
+
 test-installs: $(VENV)/with-dev
 	$(PYTEST) tests/slow/test_installs.py
 
@@ -62,3 +65,9 @@ $(VENV)/python-version: .python-version
 $(VENV)/with-%: setup.cfg constraints.txt $(VENV)/python-version
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".$(if $(filter core,$*),,[$*])"
 	touch $@
+
+# transformers needs an older tokenizers than tfraw does, so it has an environment of its own.
+$(VENV)/transformers: $(VENV)/python-version
+	$(BIN)/python -m venv --clear $@.partial
+	$@.partial/bin/python -m pip install --quiet httpx2==2.18.5 pillow torch==2.16.0 transformers==5.27.1
+	rm -rf $@ && mv $@.partial $@
