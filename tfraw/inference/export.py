@@ -12,15 +12,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfraw import extras, scratch
+from tfraw import extras, memory, scratch
 from tfraw.data.dataset import Feature
 from tfraw.errors import TfrawError, unknown
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.outputs import new_file
+from tfraw.training.building import count_parameters
 from tfraw.training.network import Network
 
 Runtime = Callable[[np.ndarray], np.ndarray]  # from a batch to its outputs
 _TOLERANCE = 1e-3  # of the largest output
+_MANY_PARAMETERS = 20_000_000
+_COPIES = {"saved_model": 4, "tflite": 10, "onnx": 24, "npz": 2}  # of the weights, held at once
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,15 @@ def export(
     path = new_file(output or run.folder.path / (format if is_folder else f"model.{format}"))
     description = path / "tfraw.json" if is_folder else new_file(f"{path}.json")
     network = run.network.with_settings(precision="float32")
+    size = 4 * _COPIES[format] * count_parameters(network.model)
+    memory.require(size, f"converting this model to {format}", "try another `format`")
 
     with scratch.folder() as drafts:
         draft = drafts / "model"
         try:
             runtime = _WRITERS[format](network, draft)
-            batches = [run.preprocessing.dummy_inputs(count) for count in (1, 5)]
+            counts = (2, 3) if run.settings.sizes else (1, 5)  # with AVX2, a lone image is slow
+            batches = [run.preprocessing.dummy_inputs(count) for count in counts]
             with tf.device("CPU"):  # a GPU's float32 products are too coarse to judge by
                 found = np.concatenate([runtime(x) for x in batches])
                 expected = np.concatenate([network.task.postprocess(network(x)) for x in batches])
@@ -115,9 +121,20 @@ def _onnx(network: Network, path: Path) -> Runtime:
     import onnxruntime
     import tf2onnx
 
-    tf2onnx.convert.from_function(
-        _serving(network).serve, [network.input_spec()], opset=17, output_path=str(path)
-    )
+    serve = _serving(network).serve.get_concrete_function()
+    inputs, outputs = ([tensors[0].name] for tensors in (serve.inputs, serve.outputs))
+    names = {inputs[0]: "inputs", outputs[0]: network.task.output_name}
+    with tf.device("CPU"):
+        frozen = tf2onnx.tf_loader.from_function(serve, inputs, outputs)
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(frozen, name="")
+        converted = tf2onnx.tfonnx.process_tf_graph(
+            graph, opset=17, input_names=inputs, output_names=outputs, tensors_to_rename=names
+        )
+        # Each pass of this optimizer leaks a copy of the weights, and the runtime has its own.
+        if count_parameters(network.model) < _MANY_PARAMETERS:
+            converted = tf2onnx.optimizer.optimize_graph(converted)
+        path.write_bytes(converted.make_model(network.settings.model).SerializeToString())
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     return lambda x: session.run([network.task.output_name], {"inputs": x})[0]
 
