@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-from PIL import Image
+import transformers.image_utils
 
 PROMPT, QUESTION = "Once upon a time, in a café by the sea,", "What is the capital of France?"
 RANDOM = {
@@ -31,7 +31,9 @@ RANDOM = {
 def of_images(name, paths):
     model = transformers.ResNetForImageClassification.from_pretrained(name)
     processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
-    inputs = processor([Image.open(path) for path in paths], return_tensors="pt")
+    inputs = processor(
+        [transformers.image_utils.load_image(path) for path in paths], return_tensors="pt"
+    )
     logits = model(**inputs).logits
     return logits, {
         "top": [[model.config.id2label[n] for n in row] for row in logits.topk(5).indices.tolist()]

@@ -49,7 +49,7 @@ def test_every_opened_number_is_the_op_s_own(viewer):
         output = recorded[name].output[0]
         last = np.subtract(output.shape, 1)
         for index in (0 * last, last, *random(1).integers(output.shape, size=[4, output.ndim])):
-            working = viewer.arithmetic.of(x, name, tuple(index))
+            working = viewer.arithmetic.of(np.stack([x, x]), name, tuple(index))
             assert working.result == pytest.approx(output[tuple(index)], abs=1e-5)
     opened = viewer.open(Question(row=0, op="softmax", index=(3,)))["working"]
     logits = viewer.run.evaluator.logits(viewer.examples.inputs[:1])
@@ -65,7 +65,7 @@ def test_the_receptive_field_is_where_the_gradient_reaches(viewer, index):
             y = getattr(model, name)(y)
         value = y[0][index]
     reached = np.nonzero(tape.gradient(value, x)[0, ..., 0])
-    field = viewer.arithmetic.of(viewer.examples.inputs[0], "conv3/conv2d", index).field
+    field = viewer.arithmetic.of(viewer.examples.inputs[:2], "conv3/conv2d", index).field
     assert field == tuple((each.min(), each.max() + 1) for each in reached)
 
 
@@ -83,8 +83,8 @@ def test_a_click_finds_the_value_that_is_drawn_there(shape):
 def test_backwards_it_has_the_gradient_of_the_chosen_class_s_loss(viewer):
     x = viewer.examples.inputs[:1]
     expected = tfraw.record(viewer.run, x, np.array([7]))
-    for name, each in viewer.record(x, 0, 7).items():
-        np.testing.assert_allclose(each.gradient, expected[name].gradient, atol=1e-6)
+    for name, each in viewer.record(np.concatenate([x, x]), 0, 7).items():
+        np.testing.assert_allclose(each.gradient[:1], expected[name].gradient, atol=1e-6)
 
 
 @pytest.mark.parametrize(

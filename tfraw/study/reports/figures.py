@@ -98,7 +98,9 @@ def activations(output: np.ndarray) -> str:
         count, height, width = channels.shape
         column = heat(channels.reshape(-1, width), signed, top)  # coloured all at once
         return tiled([column.crop((0, n * height, width, (n + 1) * height)) for n in range(count)])
-    if output.ndim != 2:
+    if output.ndim == 2:  # a transformer has a few huge values, which would wash out the rest
+        top = float(np.percentile(np.abs(output[:64, :128]), 99)) or top
+    else:
         units = output.ravel()[:_MOST_UNITS]
         width = min(128, len(units))
         output = np.pad(units, (0, -len(units) % width)).reshape(-1, width)
