@@ -105,6 +105,9 @@ def test_a_template_cannot_reach_python(tmp_path):
 def test_predict_and_evaluate_on_a_text_with_token_0_in_it(pulled, tmp_path):
     folder, run = pulled["llama"]
     ids = list(b"a\0bcd\0")
+    (long,) = tfraw.predict(run, text := "A text that is longer than the run's window")
+    expected = special.softmax(tiny.logits(folder, list(text.encode()))[-1]).max()
+    assert long.probability == pytest.approx(expected, abs=1e-4)
     chances = special.softmax(tiny.logits(folder, ids), axis=1)
     (tmp_path / "text.txt").write_bytes(bytes(ids))
     (predicted,) = tfraw.predict(run, tmp_path / "text.txt")

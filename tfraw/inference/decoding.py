@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfraw.inference.sampling import Sampling, drawn
+from tfraw.memory import require
 from tfraw.models import GPT, GPT2, Llama, Stack
 from tfraw.models.key_value_cache import KeyValueCache
 from tfraw.training.network import Network
@@ -47,6 +48,13 @@ def tokens_after(
         fitting = math.ceil(count * _CHUNK_SECONDS / (time.perf_counter() - started))
         yield from ids[max(done + 1, len(prompt)) : done + count + 1].tolist()
         done, count = done + count, min(fitting, _CHUNK)
+
+
+def next_logits(network: Network, ids: np.ndarray) -> np.ndarray:
+    """A transformer's scores for the token after these."""
+    start, read = _with_caches(network.model)
+    caches, _ = start(ids[:-1], len(ids))
+    return read(tf.constant(ids[None, -1:]), caches)[0].numpy()[0, 0]
 
 
 @functools.lru_cache(maxsize=1)  # compiling takes as long as writing hundreds of tokens
@@ -106,11 +114,13 @@ def _with_caches(model: GPT | GPT2 | Llama) -> Reader:
         window = min(model.context, _CACHE_STEP * math.ceil(length / _CACHE_STEP))
         caches = [KeyValueCache.empty(window, model.key_width)] * len(blocks)
         if count := min(len(prompt), window):
+            weights = 4 * model.heads * count**2  # bytes; attention holds three such arrays at once
+            require(3 * weights, f"a prompt of {count:,} tokens", "shorten it")
             _, caches = through(blocks, tf.constant(prompt[None, :count]), caches)
         return caches, count
 
     def read(new: tf.Tensor, caches: list[KeyValueCache]) -> Any:
-        x, caches = through(_traced_once(blocks), new, caches)
+        x, caches = through(blocks if tf.executing_eagerly() else _traced_once(blocks), new, caches)
         return model.head(x), caches
 
     return Reader(start, read)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tfraw import memory
 from tfraw.config.settings import AMOUNT, COUNT, SHARE, WHOLE
 from tfraw.data.dataset import Preprocessing
 from tfraw.data.encoders.tokens import encode_passage
@@ -55,7 +54,7 @@ def generate(
         )
     start = _encoded(prompt, data, chat)
     if sizes := run.settings.sizes:
-        length = _within_context(len(start), length, sizes)
+        length = _within_context(len(start), length, sizes["context"])
     ids = tokens_after(run.network, start, length or _USUAL_LENGTH, sampling, seed)
     if tokenizer := data.tokenizer:
         pieces = tokenizer.pieces(
@@ -91,14 +90,12 @@ def _encoded(prompt: str, data: Preprocessing, chat: bool) -> np.ndarray:
     return encode_passage(start, data, is_prompt=True)
 
 
-def _within_context(given: int, length: int | None, sizes: dict[str, Any]) -> int:
+def _within_context(given: int, length: int | None, context: int) -> int:
     """A published model has never seen a position beyond its context."""
-    room = sizes["context"] - given
+    room = context - given
     if room < (length or 1):
         way_out = f"shorten it, or set `length={room}`" if room > 0 else "shorten it"
         raise TfrawError(
-            f"this model holds {sizes['context']:,} tokens, and the prompt has {given:,}; {way_out}"
+            f"this model holds {context:,} tokens, and the prompt has {given:,}; {way_out}"
         )
-    weights = 4 * sizes["heads"] * given**2  # bytes; attention holds three such arrays at once
-    memory.require(3 * weights, f"a prompt of {given:,} tokens", "shorten it")
     return length or min(room, _USUAL_LENGTH)

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from tfraw.data.dataset import Preprocessing
 from tfraw.data.encoders.tokens import padded
 from tfraw.errors import TfrawError, TfrawWarning
 from tfraw.inference import sheets
+from tfraw.inference.decoding import next_logits
 from tfraw.inference.inputs import BLANK, Item, Reader
 from tfraw.inference.run import Run, RunLike, open_run
 from tfraw.outputs import new_file
@@ -58,12 +59,15 @@ def predict(
 
     For a model of MNIST's digits, an image is first put into MNIST's form, unless `as_is`.
     `sheet` saves an image of what the model saw, and `submission` a CSV of ids and labels.
-    A language model predicts the token after each text. `guesses` has the `top` likeliest classes.
+    A language model predicts the token after as much of each text's end as it can hold.
+    `guesses` has the `top` likeliest classes.
     """
     COUNT.check("top", top)
     sheet, submission = sheet and sheets.new_path(sheet), submission and new_file(submission)
     run = open_run(run, model, task)
     data = run.preprocessing
+    if data.tokenizer and (sizes := run.settings.sizes):  # it reads more than its run's window
+        data = replace(data, shape=(sizes["context"],))
     if data.kind != "pictures" and (sheet or as_is):
         raise TfrawError(f"`sheet` and `as_is` are for images, and this model reads {data.kind}")
     reader = Reader.of(data, Settings(label_column=label_column, encoding=encoding), as_is)
@@ -98,9 +102,11 @@ def predict(
 
 def _outputs(run: Run, examples: list[np.ndarray]) -> np.ndarray:
     data, logits = run.preprocessing, run.evaluator.logits
-    if data.kind != "characters":
-        return logits(np.stack(examples))
-    return np.stack([logits(padded(ids, data)[None])[0, len(ids) - 1].copy() for ids in examples])
+    if data.tokenizer:
+        return np.stack([next_logits(run.network, ids) for ids in examples])
+    if data.kind == "characters":
+        return np.stack([logits(padded(ids, data)[None])[0, len(ids) - 1] for ids in examples])
+    return logits(np.stack(examples))
 
 
 def _is_list_of_inputs(given: Any) -> bool:

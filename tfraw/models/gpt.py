@@ -50,7 +50,8 @@ class GPT(tf.Module):
         heads: int = 4,
     ) -> None:
         super().__init__()
-        key, (self.context,), self.key_width = ops.Key(seed), input_shape, hidden
+        key, (self.context,) = ops.Key(seed), input_shape
+        self.heads, self.key_width = heads, hidden
         self.embedding = tf.Variable(truncated_normal([classes, hidden], key.fold(0), dtype, 0.3))
         self.blocks = [Block(hidden, heads, key.fold(1 + n), dtype) for n in range(blocks)]
         self.output_gamma = tf.Variable(tf.ones([hidden], dtype))

@@ -61,7 +61,7 @@ class GPT2(tf.Module):
         initializer: Initializer = small_normal,
     ) -> None:
         super().__init__()
-        self.context, self.key_width, self.epsilon = context, width, epsilon
+        self.context, self.heads, self.key_width, self.epsilon = context, heads, width, epsilon
         keys = map(ops.Key(seed).fold, itertools.count())
 
         def kernel(*shape: int) -> tf.Variable:

@@ -77,7 +77,8 @@ class Llama(tf.Module):
         initializer: Initializer = small_normal,
     ) -> None:
         super().__init__()
-        self.context, self.key_width, self.epsilon = context, key_heads * head_width, epsilon
+        self.context, self.heads, self.epsilon = context, heads, epsilon
+        self.key_width = key_heads * head_width
         keys = map(ops.Key(seed).fold, itertools.count())
 
         def kernel(*shape: int) -> tf.Variable:

@@ -45,7 +45,7 @@ def pull(
     """Fetch a GPT-2, a Llama or a ResNet by its name on the Hugging Face hub, or from a folder.
 
     `max_length` is the window of tokens in which a language model is evaluated, studied, exported
-    and fine-tuned. `generate` has the model's whole context.
+    and fine-tuned. `generate` and `predict` have the model's whole context.
     """
     folder = None if run_dir is None else RunFolder(run_dir)
     (folder or RunFolder(RUNS)).require_writable()
