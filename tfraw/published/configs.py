@@ -133,7 +133,12 @@ _OF_ALL: dict[str, list[Any]] = {"auto_map": [], "quantization_config": []}  # c
 def read(repository: Repository) -> tuple[str, Architecture]:
     """The name of the architecture, and its configuration."""
     config = repository.read("config.json", dict[str, Any])
-    if (name := str(config.get("model_type", "of no stated model_type"))) not in _ARCHITECTURES:
+    if "model_type" not in config:
+        raise TfrawError(
+            f"config.json of {repository.name} has no model_type; expected a model that "
+            "transformers saved, such as microsoft/resnet-18, and not one of timm or a run"
+        )
+    if (name := str(config["model_type"])) not in _ARCHITECTURES:
         raise TfrawError(
             f"the architecture of {repository.name} is {name}; tfraw has {listed(_ARCHITECTURES)}"
         )

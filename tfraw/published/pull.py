@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -109,19 +111,25 @@ def _write(network: Network, repository: Repository, folder: RunFolder | None) -
         draft.path, 0, count_parameters(network.model), 0.0, 0.0, task=network.task.name
     )
     with signals.deferred() as interruptions:
-        with draft.locked(), draft.writing():
-            try:
-                Checkpoints(draft.checkpoints, network.model, None).save(0)
-                repository.copy_terms(draft.path)
-                draft.write_json("result.json", result.to_json())
-                draft.write_json("config.json", config.to_json())
-                if interruptions:
-                    raise KeyboardInterrupt
-            except BaseException:
-                shutil.rmtree(draft.path, ignore_errors=True)
-                raise
-        folder = folder or RunFolder.new(name)
-        if folder.path.is_dir():
-            folder.path.rmdir()  # which fails, if anything has been put there meanwhile
-        draft.path.replace(folder.path.resolve())
+        with draft.locked(), _removed_on_failure(draft.path), draft.writing():
+            Checkpoints(draft.checkpoints, network.model, None).save(0)
+            repository.copy_terms(draft.path)
+            draft.write_json("result.json", result.to_json())
+            draft.write_json("config.json", config.to_json())
+        with _removed_on_failure(draft.path):
+            if interruptions:
+                raise KeyboardInterrupt
+            folder = folder or RunFolder.new(name)
+            if (target := folder.path.resolve()).is_dir():
+                target.rmdir()  # which fails, if anything has been put there meanwhile
+            draft.path.rename(target)
     return folder.path
+
+
+@contextmanager
+def _removed_on_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(path, ignore_errors=True)
+        raise

@@ -3,8 +3,9 @@
 import json
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import httpx2
 import huggingface_hub as hub
@@ -34,7 +35,11 @@ class Repository:
         if self.is_local and revision:
             raise TfrawError(f"`revision` is for the hub, and {name} is a folder; drop it")
         self.name = str(path.resolve()) if self.is_local else name
-        self.folder = path.resolve() if self.is_local else self._download(_SMALL_FILES, revision)
+        self.folder = path.resolve()
+        if not self.is_local:
+            with self._fetching(revision):
+                found = hub.snapshot_download(name, revision=revision, allow_patterns=_SMALL_FILES)
+            self.folder = Path(found)
         # The hub's cache names the folder after the commit.
         self.revision = self.folder.name if self.folder.parent.name == "snapshots" else "local"
 
@@ -73,8 +78,12 @@ class Repository:
             names = sorted(
                 {Path(name).name for name in self.read(index, _Shards).weight_map.values()}
             )
-        if not self.is_local:
-            self._download([name for name in names if name.endswith(".safetensors")], self.revision)
+        if others := [name for name in names if not name.endswith(".safetensors")]:
+            raise TfrawError(f"the weights of {self.name} are in {others[0]}, not in safetensors")
+        for name in () if self.is_local else names:
+            # One at a time, since Ctrl-C cannot stop a snapshot's threads.
+            with self._fetching(self.revision), suppress(errors.RemoteEntryNotFoundError):
+                hub.hf_hub_download(self.name, name, revision=self.revision)
         if missing := [name for name in names if not self.has(name)]:
             raise TfrawError(
                 f"{self.name} has no {missing[0]}. Weights are read only from safetensors, since "
@@ -82,10 +91,10 @@ class Repository:
             )
         return [self.folder / name for name in names]
 
-    def _download(self, files: list[str], revision: str | None) -> Path:
-        options: dict[str, Any] = {"revision": revision, "allow_patterns": files}
+    @contextmanager
+    def _fetching(self, revision: str | None) -> Iterator[None]:
         try:
-            return Path(hub.snapshot_download(self.name, **options))
+            yield
         except errors.HFValidationError:
             raise TfrawError(
                 f"{self.name} is neither a folder nor a name such as openai-community/gpt2"
@@ -101,8 +110,9 @@ class Repository:
                 f"there is no folder {self.name}, and the hub has no such model"
             ) from None
         except (OSError, httpx2.HTTPError) as error:
+            names = "the name, the `revision`" if revision else "the name"
             raise TfrawError(
-                f"cannot fetch {self.name} from the hub; check the name and the network, or give a "
+                f"cannot fetch {self.name} from the hub; check {names} and the network, or give a "
                 "folder that holds its files",
                 str(error.__cause__ or error).strip().partition("\n")[0],
             ) from None
