@@ -116,7 +116,8 @@ def show(result: Result | None) -> None:
     )
     if result.test_interval and result.test_examples:
         baseline = result.baseline_rmse if result.test_rmse else result.baseline_accuracy
-        terminal.say(terminal.describe_score(baseline, result.test_interval, result.test_examples))
+        interval = terminal.describe_score(baseline, result.test_interval, result.test_examples)
+        terminal.say(f"tested {interval}")
     terminal.say_trained_on(result.test_trained_on)
     for name in _FIGURES:
         if (value := getattr(result, name)) is not None:

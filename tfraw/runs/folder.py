@@ -101,7 +101,7 @@ class RunFolder:
         if not self.holds_run:
             problem = "has no config.json" if self.path.is_dir() else "is not a folder"
             raise TfrawError(
-                f"{self.path} {problem}; expected the folder that training wrote, such as "
+                f"{self.path} {problem}; expected a folder that train or pull wrote, such as "
                 "runs/cnn-1"
             )
         with self.reading("config.json") as text:

@@ -10,6 +10,7 @@ from tfraw.config.settings import PULLED, Settings, is_custom, is_stand_in
 from tfraw.data import loading, rows
 from tfraw.data.dataset import Dataset, Preprocessing, Request, Source, Split
 from tfraw.data.encoders import pixels
+from tfraw.data.readers import sources
 from tfraw.errors import TfrawError
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
@@ -32,7 +33,10 @@ def inherited(source: Config, given: dict[str, Any]) -> dict[str, Any]:
         del fixed["model"]
     for name, value in fixed.items():
         if given.get(name, value) != value:
-            raise TfrawError(f"`init_from` decides the network and its inputs; drop `{name}`")
+            or_pull = ", or give it to pull" if old.sizes and name == "max_length" else ""
+            raise TfrawError(
+                f"`init_from` decides the network and its inputs; drop `{name}`{or_pull}"
+            )
     if "dataset" not in given and old.dataset != "mnist":
         raise TfrawError("`init_from` needs the `dataset` to go on learning from")
     is_same_data = given.get("dataset") == old.dataset != "mnist" and not is_stand_in(old.dataset)
@@ -54,6 +58,8 @@ def load(settings: Settings, in_memory: Any, like: Preprocessing) -> Dataset:
         request = replace(request, task=TASKS[settings.task])
     if like.kind == "characters":
         return loading.load_characters(settings, like)
+    if not like.is_text and sources.is_corpus(settings):
+        raise TfrawError(f"the model reads {like.kind}, and {settings.dataset} is a text")
     source = loading.read(request, in_memory)
     is_digits = like.is_digits and _are_digits_too(source, like)
     if is_digits and source.origin == "files":
@@ -103,6 +109,10 @@ def with_unseen_splits(dataset: Dataset, folder: RunFolder, source: Config) -> D
     """Refuse to validate or test on what the old run has memorised; note any lesser overlap."""
     if (seen := folder.read_trained_on()) is None:
         note = f"{folder.path} has no record of its examples; keep them out of validation and test"
+        if not source.has_data:
+            note = (
+                "a published network may have seen these examples, which would flatter its scores"
+            )
         return replace(dataset, notes=(*dataset.notes, note))
     # For another task, or wholly other classes, it saw the inputs and none of the labels.
     old, new = source.preprocessing.task, dataset.preprocessing.task

@@ -99,7 +99,7 @@ def is_corpus(settings: Settings) -> bool:
 
 def read_corpus(settings: Settings) -> str:
     if not (path := _path_of(settings)).is_file():
-        raise TfrawError(f"{path} is not a file; a character model learns from one plain text file")
+        raise TfrawError(f"{path} is not a file; a language model learns from one plain text file")
     return tokens.read_file(path, settings.encoding)
 
 
