@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tfraw.config.recipes import CUSTOM_NETWORK, PUBLISHED, RECIPES, layer_kinds
-from tfraw.config.settings import OPTIMIZERS, Settings, check_names, is_custom, is_stand_in
+from tfraw.config.settings import OPTIMIZERS, PULLED, Settings, check_names, is_custom, is_stand_in
 from tfraw.errors import TfrawError, unknown
 
 _FEWEST_STEPS = 300
@@ -101,8 +101,9 @@ def check_saved(settings: Settings) -> None:
     """Refuse settings that no run could have saved."""
     deciding = ("model", "layers", "dataset", "optimizer", "task")
     usual = resolve(**{name: getattr(settings, name) for name in deciding})
-    if (settings.model in PUBLISHED) != bool(settings.sizes):
-        raise TfrawError(f"{settings.model} cannot have `sizes={settings.sizes}`")
+    for name in PULLED:
+        if (settings.model in PUBLISHED) == ((value := getattr(settings, name)) is None):
+            raise TfrawError(f"{settings.model} cannot have `{name}={value}`")
     for name in ("layers", *_SIZES, "mode", "steps", "validate_every"):
         is_needed = name in ("mode", "steps", "validate_every") or getattr(usual, name) is not None
         if is_needed == (getattr(settings, name) is None):

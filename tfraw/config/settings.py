@@ -94,7 +94,7 @@ STEP = Values(
     "FILE.py:FUNCTION, or a function; for the length of the run, use `steps`",
     lambda name: is_custom(name),
 )
-SIZES = Values(dict, "the keywords of a published network's class")
+SIZES = Values(dict, "the keywords of a published network's class", bool)
 ENCODING = Values(str, "the name of a text encoding, such as cp1252", _is_encoding)
 
 
