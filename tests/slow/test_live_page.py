@@ -79,9 +79,9 @@ def test_strokes_are_read_and_a_number_opens(page, digits, width):
     ("settings", "field", "shows"),
     [
         ({"dataset": "rows.csv", "label_column": "kind"}, ".cell", "softmax"),
-        ({"dataset": "rows.csv", "label_column": "price"}, ".cell", "its answer"),
+        ({"dataset": "rows.csv", "label_column": "price"}, ".cell", "its prediction"),
         ({"dataset": "texts.csv"}, "#text", "forget gate"),
-        ({"dataset": "book.txt", "max_length": 8}, "#text", "block3/attention"),
+        ({"dataset": "book.txt", "max_length": 8}, "#text", "block1/attention"),
         ({"dataset": "book.txt", "max_length": 8, "model": "char_lstm"}, "#text", "forget gate"),
         ({"dataset": "series.npz"}, None, "forget gate"),
         ({"model": "autoencoder", "max_examples": 100}, None, "its reconstruction"),
@@ -101,6 +101,9 @@ def test_each_kind_of_run(page, tmp_path, monkeypatch, settings, field, shows):
     with tfraw.live(run, model=own) as live:
         page.goto(live.url)
         expect(page.locator("#flow")).to_contain_text(shows)
+        if shows == "block1/attention":
+            page.click("[data-block=block3]")
+            expect(page.locator("#flow h3")).to_have_text("block3/attention")
         if field:
             before = page.inner_html("#flow")
             page.locator(field).first.fill("1.25" if field == ".cell" else "to a")
