@@ -198,6 +198,15 @@ class Settings:
         return self.strategy != "one_device"
 
     @property
+    def has_data(self) -> bool:
+        """A network that was pulled has none, until it is fine-tuned."""
+        return bool(self.init_from or not self.pulled_from)
+
+    @property
+    def is_augmented(self) -> bool:
+        return bool(self.shift or self.rotate or self.scale or self.flip)
+
+    @property
     def is_short(self) -> bool:
         """Too short to win back XLA's compile time. A constant rate could be extended later."""
         return (self.steps or math.inf) < 500 and self.schedule != "constant"

@@ -59,7 +59,7 @@ def predict(
 
     For a model of MNIST's digits, an image is first put into MNIST's form, unless `as_is`.
     `sheet` saves an image of what the model saw, and `submission` a CSV of ids and labels.
-    A language model predicts the token after as much of each text's end as it can hold.
+    A language model reads each text's last window, or a published one its whole context.
     `guesses` has the `top` likeliest classes.
     """
     COUNT.check("top", top)

@@ -57,7 +57,7 @@ class Run:
 
     def dataset(self) -> Dataset:
         """The run's own data, read again and split as it was."""
-        if not self.config.has_data:
+        if not self.settings.has_data:
             raise TfrawError(
                 "this network was pulled, and has no data of its own; give a `dataset`"
             )

@@ -94,6 +94,5 @@ class GPT2(tf.Module):
         """The weights are tied: a token's score is the product with its own embedding."""
         with tf.name_scope("output"):
             x = ops.layer_norm(x, self.output_gamma, self.output_beta, self.epsilon)
-            return tf.matmul(
-                x, like(x, self.token_embedding), transpose_b=True
-            )  # [batch, time, 50257]
+            table = like(x, self.token_embedding)  # XLA would copy it, if it were transposed first
+            return tf.matmul(x, table, transpose_b=True)  # [batch, time, 50257]

@@ -105,6 +105,5 @@ class Llama(tf.Module):
     def head(self, x: tf.Tensor) -> tf.Tensor:
         with tf.name_scope("output"):
             x = ops.rms_norm(x, self.output_gamma, self.epsilon)
-            return tf.matmul(
-                x, like(x, self.output_embedding), transpose_b=True
-            )  # [batch, time, 49152]
+            table = like(x, self.output_embedding)  # XLA would copy it, if it were transposed
+            return tf.matmul(x, table, transpose_b=True)  # [batch, time, 49152]

@@ -17,7 +17,7 @@ from tfraw.published.repository import Repository
 from tfraw.runs.checkpoints import Checkpoints
 from tfraw.runs.folder import RUNS, RunFolder
 from tfraw.runs.records import Config, Result
-from tfraw.training.building import build_network, count_parameters, without_weights
+from tfraw.training.building import BYTES_TO_LOAD, build_network, count_parameters, without_weights
 from tfraw.training.network import Network
 from tfraw.training.run_log import versions
 
@@ -57,7 +57,7 @@ def pull(
     settings, data = _described(repository, max_length)
     parameters = count_parameters(without_weights(settings, data))
     what = f"{repository.name}, with {parameters:,} parameters,"
-    memory.require(8 * parameters, what, "pull a smaller size")
+    memory.require(BYTES_TO_LOAD * parameters, what, "pull a smaller size")
     files = repository.weight_files()
     network = build_network(settings, data)
     weights.load(settings.model, files, network.variables)

@@ -35,8 +35,8 @@ def load(architecture: str, files: list[Path], variables: Mapping[str, tf.Variab
             )
         for name, source in sources.items():
             value = _read(*stored.pop(source.name))
-            if value.ndim == len(source.axes or value.shape):
-                value = value.transpose(source.axes) if source.axes else value
+            if source.axes and value.ndim == len(source.axes):
+                value = value.transpose(source.axes)
             if value.shape != (shape := tuple(variables[name].shape)):
                 raise TfrawError(
                     f"{source.name} does not fit config.json: it gives {name} the shape "

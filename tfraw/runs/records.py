@@ -27,11 +27,6 @@ class Config:
     versions: Mapping[str, str]
     first_format: int = FORMAT_VERSION  # that it was begun in, whatever has resumed it since
 
-    @property
-    def has_data(self) -> bool:
-        """A network that was pulled has none."""
-        return bool(self.fingerprints)
-
     def examples(self, split: str) -> int:
         return int(self.fingerprints[split].split()[0])
 
@@ -62,7 +57,7 @@ class Config:
             for each in fields(Preprocessing)
             if each.name != "task"
         }
-        splits = () if settings.pulled_from and not settings.init_from else SPLITS
+        splits = SPLITS if settings.has_data else ()
         fingerprints = {name: document["fingerprints"][name] for name in splits}
         return cls(
             settings,

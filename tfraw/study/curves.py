@@ -62,7 +62,7 @@ def only_in_training(settings: Settings, metric: str) -> list[str]:
         "dropout": "dropout" in kinds,
         "noise": "gaussian_noise" in kinds,
         "each batch's own statistics": "batch_norm" in kinds,
-        "warped images": settings.shift or settings.rotate or settings.scale or settings.flip,
+        "warped images": settings.is_augmented,
         "whatever your model does in training only": is_custom(settings.model),
     }
     return [name for name, applies in differences.items() if applies]

@@ -31,6 +31,7 @@ _OPTIMIZERS = {
     "muon": optimizers.Muon,
 }
 _BYTES_PER_PARAMETER = 20  # in float32: the weight, its gradient, two slots and a copy
+BYTES_TO_LOAD = 8  # of a parameter: as it is built, and as it is read
 
 
 @devices.errors_explained()

@@ -109,7 +109,7 @@ def with_unseen_splits(dataset: Dataset, folder: RunFolder, source: Config) -> D
     """Refuse to validate or test on what the old run has memorised; note any lesser overlap."""
     if (seen := folder.read_trained_on()) is None:
         note = f"{folder.path} has no record of its examples; keep them out of validation and test"
-        if not source.has_data:
+        if not source.settings.has_data:
             note = (
                 "a published network may have seen these examples, which would flatter its scores"
             )

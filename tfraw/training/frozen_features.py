@@ -16,8 +16,7 @@ def head_of(network: Network) -> Network | None:
     """The last layer as a network of features, if no step could change them."""
     model, settings = network.model, network.settings
     learns_more = set(network.trainable) - {"output_kernel", "output_bias"}
-    is_augmented = settings.shift or settings.rotate or settings.scale or settings.flip
-    if not isinstance(model, ResNet) or learns_more or is_augmented or settings.plain:
+    if not isinstance(model, ResNet) or learns_more or settings.is_augmented or settings.plain:
         return None
     data = Preprocessing("features", (model.output_kernel.shape[0],), network.task, "float32")
     return replace(network, forward=lambda x, **_: model.head(x), preprocessing=data)

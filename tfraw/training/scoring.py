@@ -27,9 +27,10 @@ class Evaluator:
         room = 1_250_000 if settings.sizes else 200_000  # large kernels are costly to read, too
         fitting = room // math.prod(data.shape), 10_000_000 // math.prod(data.task.output_shape)
         self.batch_size = max(2, min(256, *fitting, 8 * settings.batch_size))
+        self.probe: Probe | None = None
         # For a published network, the probe would take longer than the rest of opening it.
-        probe = Probe(data.dummy_inputs(2), self.logits, settings.precision)
-        self.probe = probe if network.is_scored and not settings.sizes else None
+        if network.is_scored and not settings.sizes:
+            self.probe = Probe(data.dummy_inputs(2), self.logits, settings.precision)
         is_plain = settings.plain or settings.mode == "eager"
         self._can_compile = not (is_plain or "model" in network.custom or data.is_text)
         self._lone_calls = 0

@@ -94,7 +94,7 @@ def new_run(given: dict[str, Any], custom: dict[str, Any]) -> Setup:
 
 def _resumed_run(folder: RunFolder, given: dict[str, Any], custom: dict[str, Any]) -> Setup:
     config = folder.read_config()
-    if not config.has_data:
+    if not config.settings.has_data:
         raise TfrawError(f"this network was pulled; to train it, use `init_from={folder.path}`")
     settings = resuming.resumed_settings(config.settings, given)
     _require_writable(folder, settings.strategy, is_new=False)

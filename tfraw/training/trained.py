@@ -10,7 +10,7 @@ from tfraw.runs.checkpoints import Checkpoints
 from tfraw.runs.folder import RunFolder
 from tfraw.runs.records import Config
 from tfraw.training import fine_tuning
-from tfraw.training.building import build_network
+from tfraw.training.building import BYTES_TO_LOAD, build_network
 from tfraw.training.freezing import variables_of
 from tfraw.training.network import Network
 from tfraw.training.scoring import Evaluator
@@ -18,20 +18,16 @@ from tfraw.training.scoring import Evaluator
 
 def load(folder: RunFolder, config: Config, custom: Mapping[str, Any]) -> tuple[Evaluator, int]:
     """And the step of its weights: the best under `patience`, or else the latest."""
-    if config.settings.sizes:
-        memory.require(_size_of(folder), f"opening {folder.path}", "use a smaller network")
+    result = folder.read_result()
+    if config.settings.sizes and result:
+        size = BYTES_TO_LOAD * result.parameters
+        memory.require(size, f"opening {folder.path}", "use a smaller network")
     evaluator = Evaluator(build_network(config.settings, config.preprocessing, custom))
     step = restore(folder, checkpoints_of(folder, evaluator))
-    if not folder.read_result():
+    if not result:
         message = f"{folder.path} has not finished; these are the weights of step {step:,}"
         warnings.warn(message, TfrawWarning, stacklevel=3)
     return evaluator, step
-
-
-def _size_of(folder: RunFolder) -> int:
-    """In bytes: the weights of a finished run, as they are built and as they are read."""
-    result = folder.read_result()
-    return 8 * result.parameters if result else 0
 
 
 def checkpoints_of(folder: RunFolder, evaluator: Evaluator) -> Checkpoints:

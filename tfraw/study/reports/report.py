@@ -82,8 +82,8 @@ def templates(*more: jinja2.BaseLoader) -> jinja2.Environment:
 
 def command_of(settings: Settings) -> str:
     """The shortest command that trains the same run again."""
-    if settings.pulled_from and not settings.init_from:
-        name, _, revision = settings.pulled_from.rpartition("@")
+    if not settings.has_data:
+        name, _, revision = str(settings.pulled_from).rpartition("@")
         options = [] if revision == "local" else [f"--revision={revision}"]
         return shlex.join(["python", "main.py", "pull", name, *options])
     values = {name: value for name, value in asdict(settings).items() if name not in PULLED}
