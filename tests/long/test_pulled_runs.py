@@ -184,3 +184,11 @@ def test_a_language_model_is_fine_tuned_from_its_own_loss(pulled, tmp_path):
     first = tfraw.open_run(run).folder.read_metrics()[0]
     assert first.validation_loss == pytest.approx(before, abs=1e-4)
     assert tfraw.evaluate(run).loss == run.test_loss < before - 1
+
+
+def test_too_little_memory_to_train_is_found_before_any_is_taken(pulled, photos, monkeypatch):
+    setup = tfraw.prepare(photos.parent / "run", init_from=pulled["resnet"][1], dataset=photos)
+    monkeypatch.setattr("tfraw.memory.free_bytes", lambda: 1000)
+    monkeypatch.setattr("tfraw.training.loop.StepRunner", None)  # it makes the optimizer's slots
+    with pytest.raises(TfrawError, match="training this network"):
+        tfraw.Training(setup)

@@ -48,7 +48,7 @@ def build_network(
         model = custom_model.build(custom["model"], data, settings.seed, dtype)
         forward = custom_model.with_layer_signature(model)
     else:
-        if not settings.sizes:  # the size of a published network is checked where it is read
+        if will_train or not settings.sizes:  # only to hold a published network takes far less
             require_memory(without_weights(settings, data, dtype))
         forward = model = _built_in(settings, data, dtype)
     kind = custom.get("task", type(data.task))
